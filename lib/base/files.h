@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "stallmeter/status.h"
+
+namespace stallmeter::internal {
+
+// The whole file, or "path: cause". A file of more than `max_bytes` is refused.
+Result<std::string> ReadFile(const std::string& path, std::size_t max_bytes);
+
+}  // namespace stallmeter::internal

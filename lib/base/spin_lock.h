@@ -1,0 +1,22 @@
+#pragma once
+
+#include <atomic>
+
+namespace stallmeter::internal {
+
+// For sections of a few nanoseconds: it costs one atomic instruction where std::mutex costs two.
+class SpinLock {
+ public:
+  void lock() noexcept {
+    if (locked_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+      WaitAndLock();
+  }
+  void unlock() noexcept { locked_.store(false, std::memory_order_release); }
+
+ private:
+  void WaitAndLock() noexcept;
+
+  std::atomic<bool> locked_ = false;
+};
+
+}  // namespace stallmeter::internal

@@ -1,0 +1,3 @@
+#pragma once
+
+#define STALLMETER_EXPORT [[gnu::visibility("default")]]
