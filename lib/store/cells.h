@@ -1,0 +1,46 @@
+#pragma once
+
+// Writing and reading the kinds of cells in layout.h.
+
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "stallmeter/metrics.h"
+#include "store/layout.h"
+
+namespace stallmeter::internal {
+
+inline std::uint64_t Load(const Word& word) { return word.load(std::memory_order_relaxed); }
+inline double LoadReal(const Word& word) { return std::bit_cast<double>(Load(word)); }
+
+inline void AddRealToOwnWord(Word& word, double amount) {
+  word.store(std::bit_cast<std::uint64_t>(LoadReal(word) + amount), std::memory_order_relaxed);
+}
+
+inline constexpr int kCounterWhole = 0;
+inline constexpr int kCounterReal = 1;
+inline constexpr int kLevelValue = 0;
+inline constexpr int kLevelShown = 1;
+inline constexpr int kBlockSum = 0;
+inline constexpr int kBlockCounts = 1;
+
+inline void AddToBlock(Word* block, std::uint32_t cell, double value) {
+  AddToOwnWord(block[kBlockCounts + cell % kBlockCells], 1);
+  AddRealToOwnWord(block[kBlockSum], value);
+}
+
+struct StoredExemplar {
+  double value = 0;
+  std::int64_t unix_nanos = 0;
+  std::string trace_id;
+  std::string request_id;
+};
+
+// One writer at a time.
+void WriteExemplar(Word* cells, double value, const Exemplar& exemplar);
+// Nothing if there is none yet, or if its writer is in the middle of it: a reader never waits.
+std::optional<StoredExemplar> ReadExemplar(const Word* cells);
+
+}  // namespace stallmeter::internal
