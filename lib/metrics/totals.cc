@@ -1,0 +1,213 @@
+#include "metrics/totals.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+namespace stallmeter::internal {
+namespace {
+
+// Centuries of observations at one a nanosecond would not reach it, so it can only be damage.
+constexpr std::uint64_t kImpossibleCount = std::uint64_t{1} << 56;
+
+std::size_t BucketOf(const Buckets& buckets, double value) {
+  return std::lower_bound(buckets.bounds.begin(), buckets.bounds.end(), value) -
+         buckets.bounds.begin();
+}
+
+class TotalsReader {
+ public:
+  TotalsReader(const Catalog& catalog, Detail detail)
+      : catalog_(catalog), detail_(detail), totals_(catalog.series_count()) {}
+
+  std::set<int> ReadInto(Snapshot& snapshot) && {
+    for (const auto& [number, slot] : catalog_.slots()) {
+      ReadCounters(slot);
+      if (slot.reading.alive) ReadLevels(slot);
+    }
+    for (const auto& [number, slot] : catalog_.slots()) ReadUnused(slot);
+    for (const auto& [name, family] : catalog_.families()) {
+      FamilySnapshot result = ReadFamily(family, snapshot);
+      if (!result.samples.empty()) snapshot.Append(std::move(result));
+    }
+    return std::move(damaged_);
+  }
+
+ private:
+  struct Total {
+    std::uint64_t whole = 0;
+    double real = 0;
+    bool present = false;
+  };
+  using BlockCounts = std::array<std::uint64_t, kBlockCells>;
+
+  void ReadCounters(const Catalog::Slot& slot) {
+    const SlotView view = slot.reading.view;
+    for (const auto [offset, series] : slot.counters) {
+      const double real = LoadReal(view.At(offset)[kCounterReal]);
+      if (!(real >= 0)) [[unlikely]]
+        damaged_.insert(slot.reading.number);
+      Total& total = totals_[series];
+      total.whole += Load(view.At(offset)[kCounterWhole]);
+      total.real += real;
+      total.present = true;
+    }
+  }
+
+  void ReadLevels(const Catalog::Slot& slot) {
+    for (const Catalog::LevelCells& level : slot.levels) {
+      const Word* const cells = slot.reading.view.At(level.offset);
+      if (cells[kLevelShown] == 0) continue;
+      const double value = level.kind == Kind::kAge
+                               ? Age(Load(cells[kLevelValue]), slot.reading.now)
+                               : LoadReal(cells[kLevelValue]);
+      Total& total = totals_[level.series];
+      if (!std::exchange(total.present, true)) {
+        total.real = value;
+      } else if (level.merge == GaugeMerge::kMax) {
+        total.real = std::fmax(total.real, value);
+      } else if (level.merge == GaugeMerge::kMin) {
+        total.real = std::fmin(total.real, value);
+      } else {
+        total.real += value;
+      }
+    }
+  }
+
+  static double Age(std::uint64_t stored, Nanos now) {
+    if (stored == 0) return 0;
+    return ToSeconds(
+        std::max(Nanos(static_cast<std::uint64_t>(now.count()) - (stored - 1)), Nanos(0)));
+  }
+
+  // A series without cells is exported at zero, unless every slot has withdrawn it.
+  void ReadUnused(const Catalog::Slot& slot) {
+    for (const auto [offset, series] : slot.withdrawn_words) {
+      bool& present = totals_[series].present;
+      present = present || Load(*slot.reading.view.At(offset)) == 0;
+    }
+  }
+
+  FamilySnapshot ReadFamily(const Catalog::Family& family, Snapshot& snapshot) {
+    const Definition& definition = family.definition;
+    const auto included = catalog_.families().find(definition.includes);
+    FamilySnapshot result = {definition.name, definition.help, TypeOf(definition.kind), {}};
+    result.samples.reserve(family.series.size());
+    for (const Catalog::Series& series : family.series) {
+      Total total = totals_[series.number];
+      if (series.histogram != nullptr) {
+        if (!total.present && series.histogram->blocks.empty()) continue;
+        Sample& sample =
+            result.samples.emplace_back(Sample{series.labels, 0, &snapshot.NewDistribution()});
+        ReadHistogram(*series.histogram, sample);
+        continue;
+      }
+      if (!total.present) continue;
+      if (included != catalog_.families().end())
+        total.whole += WholeOf(included->second, series.labels);
+      const auto whole = static_cast<double>(total.whole);
+      result.samples.push_back(
+          {series.labels, total.real + (definition.kind == Kind::kSeconds ? whole / 1e9 : whole)});
+    }
+    return result;
+  }
+
+  std::uint64_t WholeOf(const Catalog::Family& family, const LabelSet* labels) const {
+    const auto found = family.by_labels.find(labels);
+    return found == family.by_labels.end() ? 0 : totals_[family.series[found->second].number].whole;
+  }
+
+  // The count is the sum of the buckets as they were read, so the two always agree.
+  void ReadHistogram(const Catalog::Histogram& histogram, Sample& sample) {
+    Distribution& result = *sample.distribution;
+    result.buckets = histogram.buckets;
+    result.cumulative.resize(histogram.buckets->bounds.size() + 1);
+    if (detail_ == Detail::kWithNative) result.native.emplace();
+
+    for (auto cells = histogram.blocks.begin(); cells != histogram.blocks.end();) {
+      const Catalog::HistogramCells& first = *cells;
+      BlockCounts counts = {};
+      for (; cells != histogram.blocks.end() && cells->block == first.block &&
+             cells->buckets == first.buckets;
+           ++cells) {
+        sample.value += AddBlock(*cells, counts);
+      }
+      Fold(counts, first, result);
+    }
+    std::partial_sum(result.cumulative.begin(), result.cumulative.end(), result.cumulative.begin());
+    if (detail_ != Detail::kClassic) ReadExemplars(histogram, result);
+  }
+
+  // Returns the block's sum.
+  double AddBlock(const Catalog::HistogramCells& cells, BlockCounts& counts) {
+    const Word* const block = cells.slot->reading.view.At(cells.offset);
+    std::uint64_t all_bits = 0;
+#pragma GCC unroll 32
+    for (std::uint32_t i = 0; i < kBlockCells; ++i) {
+      const std::uint64_t count = Load(block[kBlockCounts + i]);
+      counts[i] += count;
+      all_bits |= count;
+    }
+    if (all_bits >= kImpossibleCount) [[unlikely]]
+      damaged_.insert(cells.slot->reading.number);
+    return LoadReal(block[kBlockSum]);
+  }
+
+  static void Fold(const BlockCounts& counts, const Catalog::HistogramCells& from,
+                   Distribution& into) {
+    const std::vector<std::uint32_t>& last_cells = from.buckets->last_cells;
+    const std::uint32_t first = from.block * kBlockCells;
+    std::size_t bucket =
+        std::lower_bound(last_cells.begin(), last_cells.end(), first) - last_cells.begin();
+    for (std::uint32_t i = 0; i < kBlockCells; ++bucket) {
+      const bool bounded = bucket < last_cells.size();
+      const std::uint32_t end =
+          bounded ? std::min(last_cells[bucket] - first + 1, kBlockCells) : kBlockCells;
+      std::size_t exported = bucket;
+      if (from.buckets != into.buckets) {
+        exported = BucketOf(*into.buckets, bounded ? from.buckets->bounds[bucket] : HUGE_VAL);
+      }
+      into.cumulative[exported] +=
+          std::accumulate(counts.data() + i, counts.data() + end, std::uint64_t{0});
+      for (; into.native && i < end; ++i) {
+        if (counts[i] != 0)
+          AddNative({static_cast<int>(first + i - bucket), counts[i]}, *into.native);
+      }
+      i = end;
+    }
+  }
+
+  static void AddNative(NativeBucket bucket, std::vector<NativeBucket>& buckets) {
+    auto position = buckets.end();
+    while (position != buckets.begin() && position[-1].ordinal >= bucket.ordinal) --position;
+    if (position != buckets.end() && position->ordinal == bucket.ordinal) {
+      position->count += bucket.count;
+    } else {
+      buckets.insert(position, bucket);
+    }
+  }
+
+  static void ReadExemplars(const Catalog::Histogram& histogram, Distribution& into) {
+    for (const Catalog::HistogramCells& cells : histogram.exemplars) {
+      auto exemplar = ReadExemplar(cells.slot->reading.view.At(cells.offset));
+      if (!exemplar || !std::isfinite(exemplar->value) || exemplar->unix_nanos < 0) continue;
+      into.exemplars.resize(into.cumulative.size());
+      auto& newest = into.exemplars[BucketOf(*into.buckets, exemplar->value)];
+      if (!newest || newest->unix_nanos < exemplar->unix_nanos) newest = std::move(exemplar);
+    }
+  }
+
+  const Catalog& catalog_;
+  const Detail detail_;
+  std::vector<Total> totals_;  // By SeriesNumber.
+  std::set<int> damaged_;
+};
+
+}  // namespace
+
+std::set<int> ReadTotals(const Catalog& catalog, Detail detail, Snapshot& snapshot) {
+  return TotalsReader(catalog, detail).ReadInto(snapshot);
+}
+
+}  // namespace stallmeter::internal
