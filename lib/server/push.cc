@@ -1,0 +1,136 @@
+#include "stallmeter/push.h"
+
+#include <absl/strings/escaping.h>
+#include <unistd.h>
+
+#include <climits>
+#include <future>
+#include <mutex>
+
+#include "base/text.h"
+#include "base/threads.h"
+#include "exposition/exposition.h"
+#include "server/http_client.h"
+
+namespace stallmeter {
+namespace internal {
+namespace {
+
+// Base 64 keeps any text within its own segment of the path.
+std::string PathSegments(const std::string& label, const std::string& value) {
+  return Cat('/', label, "@base64/", value.empty() ? "=" : absl::WebSafeBase64Escape(value));
+}
+
+// A push replaces its whole group, so by default each host and rank has its own.
+std::string DefaultInstance(RegistryState& registry) {
+  char host[HOST_NAME_MAX + 1] = "";
+  gethostname(host, HOST_NAME_MAX);
+  const SetupLock lock;
+  const std::string& rank = registry.binding().rank();
+  return rank.empty() ? host : Cat(host, '/', rank);
+}
+
+}  // namespace
+
+class PushLoop {
+ public:
+  explicit PushLoop(const Registry& registry)
+      : registry_(registry), thread_(std::in_place, "stallmeter-push", Nanos(0), [this] {
+          Begin(/*most_unsent=*/1);
+          return registry_.state().config().Get()->push.interval;
+        }) {}
+
+  ~PushLoop() {
+    thread_.reset();
+    Push();
+  }
+  PushLoop(const PushLoop&) = delete;
+  PushLoop& operator=(const PushLoop&) = delete;
+
+  Status Push() noexcept try {
+    if (generation_ != ForkGeneration())
+      return Status::Error("a forked child does not push; its parent does");
+    const Nanos timeout = registry_.state().config().Get()->push.timeout;
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
+    const std::shared_future<Status> result = Begin(/*most_unsent=*/4);
+    if (result.wait_until(deadline) == std::future_status::ready) return result.get();
+    const std::string why = Cat("the gateway did not answer within ", FormatDuration(timeout));
+    registry_.state().LogOnce(DropReason::kPushFailed, "push", why);
+    return Status::Error(why);
+  } catch (const std::exception& error) {
+    return Status::Error(error.what());
+  }
+
+ private:
+  // Sends on a thread that nobody joins, since a name look-up or a write cannot be cut short.
+  std::shared_future<Status> Begin(int most_unsent) {
+    RegistryState& state = registry_.state();
+    const std::lock_guard lock(mutex_);
+    if (*unsent_ >= most_unsent) {
+      const Status busy = Status::Error("the gateway has not answered the pushes before this one");
+      state.Drop(DropReason::kPushFailed, "push", busy.message());
+      std::promise<Status> refusal;
+      refusal.set_value(busy);
+      return refusal.get_future();
+    }
+    const Config config = registry_.config();
+    auto task = std::make_shared<std::packaged_task<Status()>>(
+        [&state, request = RequestFor(config), timeout = config.push.timeout, unsent = unsent_,
+         before = latest_]() mutable {
+          // In order, or older totals could replace newer ones.
+          if (before.valid()) std::exchange(before, {}).wait();
+          Status sent = request.ok() ? Fetch(*request, timeout).status() : request.status();
+          if (request.ok() && !sent.ok())
+            state.Drop(DropReason::kPushFailed, "push", sent.message());
+          --*unsent;
+          return sent;
+        });
+    latest_ = task->get_future();
+    ++*unsent_;
+    std::thread sender = StartThread("stallmeter-send", [task] { (*task)(); });
+    if (sender.joinable()) {
+      sender.detach();
+    } else {
+      --*unsent_;
+    }
+    return latest_;
+  }
+
+  Result<HttpRequest> RequestFor(const Config& config) const {
+    auto url = ParseHttpUrl(config.push.url);
+    if (!url.ok()) return Status::Error("the config has no push.url");
+    Labels grouping = config.push.grouping;
+    grouping.emplace("instance", DefaultInstance(registry_.state()));
+    url->path += "/metrics" + PathSegments("job", config.push.job);
+    for (const auto& [label, value] : grouping) url->path += PathSegments(label, value);
+    // Without process_*, which would stand beside the gateway's own.
+    const Exposition exposition(registry_.state(), "", Extent::kWithSources);
+    return HttpRequest{
+        "PUT", *url, {{"Content-Type", exposition.content_type()}}, exposition.ToString()};
+  }
+
+  const Registry registry_;
+  const std::uint16_t generation_ = ForkGeneration();
+  const std::shared_ptr<std::atomic<int>> unsent_ = std::make_shared<std::atomic<int>>(0);
+  std::mutex mutex_;  // Guards `latest_`.
+  std::shared_future<Status> latest_;
+  std::optional<PeriodicThread> thread_;
+  ForkHook fork_hook_{[this] { Renew(latest_); }};
+};
+
+}  // namespace internal
+
+Result<Pusher> Pusher::Start(const Registry& registry) {
+  if (Status config = registry.status(); !config.ok()) return config;
+  if (registry.config().push.url.empty()) return Status::Error("the config has no push.url");
+  return Pusher(std::make_unique<internal::PushLoop>(registry));
+}
+
+Pusher::Pusher(std::unique_ptr<internal::PushLoop> loop) : loop_(std::move(loop)) {}
+Pusher::Pusher(Pusher&& other) noexcept = default;
+Pusher& Pusher::operator=(Pusher&& other) noexcept = default;
+Pusher::~Pusher() = default;
+
+Status Pusher::Push() { return loop_ ? loop_->Push() : Status::Error("the handle is empty"); }
+
+}  // namespace stallmeter
