@@ -1,0 +1,81 @@
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+
+#include "commands.h"
+#include "config/values.h"
+#include "stallmeter/registry.h"
+
+namespace {
+
+namespace command = stallmeter::command;
+using stallmeter::internal::ParseDuration;
+using stallmeter::internal::ParseListenAddress;
+
+constexpr int kWrongUsage = 2;
+
+template <typename Parse>
+CLI::Validator ParsesWith(Parse parse) {
+  return {[parse](const std::string& text) { return parse(text).status().message(); }, ""};
+}
+
+CLI::App* AddServing(CLI::App& app, const char* name, const char* description,
+                     command::ServingOptions& options) {
+  CLI::App* const subcommand = app.add_subcommand(name, description);
+  subcommand->add_option("--config", options.config, "A YAML config, watched for changes")
+      ->type_name("FILE");
+  subcommand->add_option("--listen", options.listen, "In place of server.listen; port 0 picks one")
+      ->type_name("ADDRESS:PORT")
+      ->check(ParsesWith(ParseListenAddress));
+  return subcommand;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  CLI::App app("Metrics for machine-learning jobs, and what limits them.", "stallmeter");
+  app.set_version_flag("--version", stallmeter::Version());
+  app.require_subcommand(1);
+  int status = EXIT_SUCCESS;
+  command::ServingOptions serving;
+
+  command::DemoOptions demo_options;
+  CLI::App* const demo = AddServing(
+      app, "demo", "Run a pipeline over the files in DIR, and serve its metrics", serving);
+  demo->add_option("DIR", demo_options.folder, "The folder to read")->capture_default_str();
+  demo->add_option_function<std::string>(
+          "--duration",
+          [&](const std::string& text) { demo_options.duration = *ParseDuration(text); },
+          "Exit after this long, such as 10s")
+      ->check(ParsesWith(ParseDuration));
+  demo->add_option("--epochs", demo_options.epochs, "Stop the work after N passes, and serve on")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber);
+  demo->callback([&] { status = command::Demo(serving, demo_options); });
+
+  std::string config_file;
+  CLI::App* const check =
+      app.add_subcommand("check-config", "Validate a config, and print it in full");
+  check->add_option("FILE", config_file, "The YAML file")->required();
+  check->callback([&] { status = command::CheckConfig(config_file); });
+
+  std::vector<std::string> program;
+  CLI::App* const run = AddServing(app, "run", "Run CMD, and serve all of its processes", serving);
+  run->add_option("CMD", program, "The command and its arguments, after --")->required();
+  run->positionals_at_end();
+  run->callback([&] { status = command::Run(serving, program); });
+
+  std::string store;
+  CLI::App* const serve = AddServing(app, "serve", "Serve what other processes record", serving);
+  serve->add_option("--store", store, "The file that they share")
+      ->type_name("PATH")
+      ->envname("STALLMETER_STORE")
+      ->required();
+  serve->callback([&] { status = command::Serve(serving, store); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == EXIT_SUCCESS ? EXIT_SUCCESS : kWrongUsage;
+  }
+  return status;
+}
