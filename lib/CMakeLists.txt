@@ -1,0 +1,46 @@
+include(${PROJECT_SOURCE_DIR}/cmake/dependencies.cmake)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_path(STALLMETER_protozero_INCLUDE protozero/pbf_writer.hpp REQUIRED)
+
+set(linked_libraries
+  absl::flat_hash_map absl::hash absl::inlined_vector absl::strings absl::time
+  stallmeter::civetweb stallmeter::isal yaml-cpp::yaml-cpp Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+list(FILTER sources EXCLUDE REGEX "/python/[^/]*$")
+
+# Compiled once, whatever kinds of library are made of it.
+add_library(stallmeter_objects OBJECT ${sources})
+target_include_directories(stallmeter_objects PUBLIC . include)
+target_include_directories(stallmeter_objects SYSTEM PUBLIC ${STALLMETER_protozero_INCLUDE})
+target_link_libraries(stallmeter_objects PUBLIC ${linked_libraries} nlohmann_json::nlohmann_json)
+set_target_properties(stallmeter_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_compile_options(stallmeter_objects PRIVATE -fno-semantic-interposition)
+set_property(SOURCE metrics/registry.cc PROPERTY
+  COMPILE_DEFINITIONS STALLMETER_VERSION="${PROJECT_VERSION}")
+
+# The library as users get it. Further arguments go to add_library.
+function(stallmeter_add_library name)
+  add_library(${name} ${ARGN} $<TARGET_OBJECTS:stallmeter_objects>)
+  target_include_directories(${name} INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_compile_features(${name} INTERFACE cxx_std_17)
+  target_link_libraries(${name} PRIVATE ${linked_libraries})
+  # Its threads and its thread-exit handler must outlive a dlclose.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete)
+  set_target_properties(${name} PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endfunction()
+
+stallmeter_add_library(stallmeter)
+add_library(stallmeter::stallmeter ALIAS stallmeter)
+if(STALLMETER_BUILD_BENCHMARKS)
+  stallmeter_add_library(stallmeter_static STATIC)
+  stallmeter_add_library(stallmeter_shared SHARED)
+endif()
+
+# With the internal headers and symbols, for the command and the tests.
+add_library(stallmeter_internal STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(stallmeter_internal PUBLIC stallmeter_objects)
