@@ -104,7 +104,7 @@ def test_alerts_can_be_left_out_and_linked_to_a_runbook(chart, tmp_path):
 @slow
 def test_a_key_that_is_read_at_start_restarts_the_workload(chart):
     [before] = chart.render()["Deployment"]
-    [after] = chart.render({"config": {"limits": {"series_per_metric": 10}}})["Deployment"]
+    [after] = chart.render({"config": {"buckets": {"stallmeter_batch_size": [1, 8]}}})["Deployment"]
 
     assert before["spec"]["template"] != after["spec"]["template"]
 

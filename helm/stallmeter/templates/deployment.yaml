@@ -8,8 +8,9 @@
 {{- if and $sidecar (semverCompare "<1.29.0-0" .Capabilities.KubeVersion.Version) }}
 {{- fail "workload.exporter: sidecar needs Kubernetes 1.29 or later" }}
 {{- end }}
-{{- /* Pods restart for the keys that are read only at start, and for no others. */}}
-{{- $readAtStart := pick (include "stallmeter.config" . | fromYaml) "server" "push" "buckets" "limits" }}
+{{- /* Pods restart for new buckets or to start pushing. The other keys apply while they run. */}}
+{{- $config := .Values.config | default dict }}
+{{- $readAtStart := list (dig "buckets" dict $config) (dig "push" "url" "" $config | empty) }}
 {{- $annotations := include "stallmeter.scrapeAnnotations" . | fromYaml }}
 {{- $_ := set $annotations "checksum/start-up-config" (toJson $readAtStart | sha256sum) -}}
 apiVersion: apps/v1
