@@ -98,6 +98,7 @@ bool InChild(const std::function<void()>& body) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
+    alarm(120);      // A hang fails the test, and leaves no process behind.
     SetLogSink({});  // Another thread may have held the fixture's mutex at the fork.
     body();
     std::fflush(nullptr);
@@ -108,3 +109,6 @@ bool InChild(const std::function<void()>& body) {
 }
 
 }  // namespace stallmeter::test
+
+// Forked children start threads of their own.
+extern "C" const char* __tsan_default_options() { return "die_after_fork=0:halt_on_error=1"; }
