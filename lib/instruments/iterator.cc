@@ -15,7 +15,7 @@ namespace internal {
 // whichever of the last handle and the last call goes later deletes it.
 class Iterator {
  public:
-  enum class Outcome { kElement, kEnd, kError };
+  enum class Outcome { kElement, kEnd, kError, kSetUp };
 
   Iterator(const Registry& registry, std::string_view name, const Result<std::string>& device)
       : registry_(registry),
@@ -79,6 +79,8 @@ class Iterator {
     Nanos latest = Nanos::min();  // Of all starts and stops.
     Nanos accounted_until{};      // Busy and idle time before this is known.
     Nanos unreported_idle{};      // Lifetime advances only at a stop.
+    Nanos carried_duration{};     // From set-up calls, for the next real one.
+    Nanos carried_gap{};
     InFlight::Ticket first_call = InFlight::kNone;
     bool epoch_open = false;
   };
@@ -96,11 +98,17 @@ class Iterator {
     busy_.Add(now - std::exchange(state_.accounted_until, now));
     idle_.Add(std::exchange(state_.unreported_idle, Nanos(0)));
     fetched_bytes_.Increment(bytes);
-    duration_.Observe(now - start);
-    gap_.Observe(gap);
+    state_.carried_duration += now - start;
+    state_.carried_gap += gap;
+    if (outcome != Outcome::kSetUp) {
+      duration_.Observe(std::exchange(state_.carried_duration, Nanos(0)));
+      gap_.Observe(std::exchange(state_.carried_gap, Nanos(0)));
+    }
     if (ticket == state_.first_call) [[unlikely]] {
       first_call_.Add(now - start);
       state_.first_call = InFlight::kNone;
+      // Frameworks make iterators that they use late or never, which is no epoch and no hang.
+      if (outcome == Outcome::kSetUp) LeaveEpoch();
     }
     if (outcome == Outcome::kError) errors_.Increment();
     if (outcome == Outcome::kEnd) CloseEpoch();
@@ -116,8 +124,12 @@ class Iterator {
   }
 
   void CloseEpoch() {
+    if (state_.epoch_open) epochs_.Increment();
+    LeaveEpoch();
+  }
+
+  void LeaveEpoch() {
     if (!std::exchange(state_.epoch_open, false)) return;
-    epochs_.Increment();
     open_epochs_.Set(0);
     last_stop_.Clear();
   }
@@ -190,6 +202,7 @@ void IteratorCall::RecordStop(std::uint64_t bytes) noexcept {
 
 void IteratorCall::RecordEnd() noexcept { Iterator::Stop(*this, Iterator::Outcome::kEnd, 0); }
 void IteratorCall::RecordError() noexcept { Iterator::Stop(*this, Iterator::Outcome::kError, 0); }
+void IteratorCall::RecordSetUp() noexcept { Iterator::Stop(*this, Iterator::Outcome::kSetUp, 0); }
 
 IteratorMetrics::IteratorMetrics(std::string_view name, std::string_view device,
                                  const Registry& registry)

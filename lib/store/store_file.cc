@@ -91,7 +91,8 @@ Status StoreFile::CheckOrWriteHeader() const {
   if (!S_ISREG(status.st_mode)) return Status::Error("it is not a regular file");
 
   const FileHeader ours;
-  if (status.st_size == 0 && (flags_ & O_RDWR) != 0) {
+  // A path through /proc can go stale, and then lead to an empty file of somebody else's.
+  if (status.st_size == 0 && (flags_ & O_RDWR) != 0 && !path_.starts_with("/proc/")) {
     // Writers that race here write the same bytes.
     if (Status room = CheckSizeLimit(sizeof ours); !room.ok()) return room;
     fchmod(descriptor_, kOwnerAndGroup);

@@ -128,6 +128,21 @@ TEST_F(IteratorTest, EpochsOpenAtACallAndCloseAtTheEnd) {
   EXPECT_EQ(Of("last_stop_age_seconds"), 0);
 }
 
+TEST_F(IteratorTest, SetUpIsPartOfTheNextCallAndOpensNoEpoch) {
+  IteratorCall call = StartAt(0);
+  SetTime(3);
+  call.RecordSetUp();
+  EXPECT_EQ(Of("open_epochs"), 0);
+  call = StartAt(10);
+  SetTime(11);
+  call.RecordStop();
+  EXPECT_EQ(Calls(), 1);
+  EXPECT_EQ(Of("get_next_duration_seconds"), 4);
+  EXPECT_EQ(Of("first_call_seconds_total"), 4);
+  EXPECT_EQ(Of("busy_seconds_total"), 4);
+  EXPECT_EQ(Of("epochs_total"), 0);
+}
+
 TEST_F(IteratorTest, ADroppedCallIsOneErrorAndOnlyTheFirstStopCounts) {
   { const IteratorCall dropped = iterator.RecordStart(); }
   IteratorCall call = iterator.RecordStart();

@@ -249,6 +249,13 @@ TEST_F(ProcessesTest, AFileThatIsNotOursIsLeftAloneAndTheHostRunsOn) {
   EXPECT_EQ(Damaged(), 1);
 }
 
+TEST_F(ProcessesTest, AStalePathThroughProcNeverClaimsAnEmptyFile) {
+  const int descriptor = open(WriteFile("empty", "").c_str(), O_RDWR);
+  Add(Registry({Config(), "/proc/self/fd/" + std::to_string(descriptor), {}, clock}), 1);
+  close(descriptor);
+  EXPECT_EQ(fs::file_size(folder / "empty"), 0);
+}
+
 TEST_F(ProcessesTest, AStoreThatCannotGrowGoesOnInPrivateMemory) {
   EXPECT_TRUE(InChild([&] {
     const rlimit limit = {2 * internal::kGranule, 2 * internal::kGranule};

@@ -38,6 +38,8 @@ class [[nodiscard]] STALLMETER_EXPORT IteratorCall {
   void RecordStop(std::uint64_t bytes = 0) noexcept;  // The call returned an element.
   void RecordEnd() noexcept;                          // It found the end of the data.
   void RecordError() noexcept;                        // It failed.
+  // It only made the iterator. Its time is busy time, and counts as part of the next call.
+  void RecordSetUp() noexcept;
 
  private:
   friend class internal::Iterator;
