@@ -85,15 +85,20 @@ def alerts() -> Schema:
     )
 
 
-def config() -> Schema:
-    return OBJECT
+def without_lookahead(schema: Schema) -> Schema:
+    """The same rule for Helm, whose regular expressions cannot look ahead."""
+    if match := re.fullmatch(r"\^\(\?!(\w+)\)(.*)", schema.get("pattern", "")):
+        return {"allOf": [{**schema, "pattern": f"^{match[2]}"}, {"not": matching(f"^{match[1]}")}]}
+    return schema
 
 
 def values() -> Schema:
+    config_text = (ROOT / "config" / "schema.json").read_text()
+    config = json.loads(config_text, object_hook=without_lookahead)
     schema = closed(
         mode=one_of("workload", "attach"),
         port=integer(1, 65535),
-        config=config(),
+        config=closed(**config["properties"]),
         tokenSecret=KUBERNETES_NAME,
         image=closed(
             repository=NAME, tag=STRING, pullPolicy=one_of("Always", "IfNotPresent", "Never")
@@ -124,6 +129,7 @@ def values() -> Schema:
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         **schema,
+        "definitions": config["definitions"],
         "if": {"properties": {"mode": {"const": "attach"}}},
         "then": {"properties": {"attach": {"properties": attach, "required": list(attach)}}},
     }

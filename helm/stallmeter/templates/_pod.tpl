@@ -37,11 +37,3 @@ prometheus.io/path: /metrics
           items: [{key: token, path: token}]
       {{- end }}
 {{- end }}
-
-{{- define "stallmeter.config" -}}
-{{- $server := dict "listen" (printf "0.0.0.0:%d" (int .Values.port)) -}}
-{{- if .Values.tokenSecret -}}
-{{- $_ := set $server "bearer_token_file" "/etc/stallmeter/token" -}}
-{{- end -}}
-{{- mergeOverwrite (deepCopy (.Values.config | default dict)) (dict "server" $server) | toYaml -}}
-{{- end }}

@@ -9,7 +9,7 @@
 {{- fail "workload.exporter: sidecar needs Kubernetes 1.29 or later" }}
 {{- end }}
 {{- /* Pods restart for new buckets or to start pushing. The other keys apply while they run. */}}
-{{- $config := .Values.config | default dict }}
+{{- $config := include "stallmeter.config" . | fromYaml }}
 {{- $readAtStart := list (dig "buckets" dict $config) (dig "push" "url" "" $config | empty) }}
 {{- $annotations := include "stallmeter.scrapeAnnotations" . | fromYaml }}
 {{- $_ := set $annotations "checksum/start-up-config" (toJson $readAtStart | sha256sum) -}}

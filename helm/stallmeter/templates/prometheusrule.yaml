@@ -8,7 +8,8 @@
 {{- $seconds := float64 $alerts.latencySeconds | toString }}
 {{- $bounds := list }}
 {{- $usual := list 0.001 0.0025 0.005 0.01 0.025 0.05 0.1 0.25 0.5 1 2.5 5 10 25 50 100 250 500 1000 }}
-{{- range dig "buckets" "stallmeter_request_duration_seconds" $usual (.Values.config | default dict) }}
+{{- $config := include "stallmeter.config" . | fromYaml }}
+{{- range dig "buckets" "stallmeter_request_duration_seconds" $usual $config | toStrings }}
 {{- $bounds = append $bounds (float64 . | toString) }}
 {{- end }}
 {{- if not (has $seconds $bounds) }}
