@@ -5,6 +5,7 @@ project(stallmeter VERSION 0.1.0 LANGUAGES CXX
 option(STALLMETER_BUILD_COMMAND "Build the stallmeter command" ${PROJECT_IS_TOP_LEVEL})
 option(STALLMETER_BUILD_TESTS "Build the tests and examples" OFF)
 option(STALLMETER_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(STALLMETER_BUILD_FUZZERS "Link the fuzzers, which needs Clang" OFF)
 option(STALLMETER_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(STALLMETER_WERROR "Treat warnings as errors" OFF)
 

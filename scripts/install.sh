@@ -6,7 +6,7 @@
   BUILD_PACKAGES=(g++ cmake ninja-build libabsl-dev libcivetweb-dev libcli11-dev libisal-dev
     libprotozero-dev libyaml-cpp-dev nlohmann-json3-dev)
   TEST_PACKAGES=(golang-github-prometheus-client-model-dev libbenchmark-dev libcurl4-openssl-dev
-    libgmock-dev libgtest-dev ocl-icd-opencl-dev pocl-opencl-icd prometheus prometheus-cpp-dev
+    libgmock-dev libgtest-dev libprotobuf-dev ocl-icd-opencl-dev pocl-opencl-icd prometheus prometheus-cpp-dev
     prometheus-pushgateway protobuf-compiler python3-jsonschema python3-prometheus-client
     python3-protobuf python3-pytest python3-yaml wrk zlib1g-dev)
   SLOW_TEST_PACKAGES=(ccache chromium chromium-driver clang clang-format clang-tidy dpkg-dev file git

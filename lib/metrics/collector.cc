@@ -117,7 +117,10 @@ void Collector::AddHealth(const std::vector<SlotReading>& slots, Snapshot& snaps
 
   const auto report = [&](DropReason reason, double count, const std::string& why) {
     if (count == 0) return;
-    registry_.LogOnce(reason, file_ ? file_->path() : registry_.binding().path(), why);
+    // A writer that runs out of room has said so itself.
+    if (sidecar || reason != DropReason::kStoreFull) {
+      registry_.LogOnce(reason, file_ ? file_->path() : registry_.binding().path(), why);
+    }
     const std::string label(kDropReasons[static_cast<int>(reason)]);
     snapshot.Add({kDroppedName, "", MetricType::kCounter, {{{{"reason", label}}, count}}});
   };

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -86,7 +87,10 @@ SlotMemory::~SlotMemory() {
 
 bool SlotMemory::Reserve(std::size_t size) {
   if (size <= size_) return true;
-  if (size > capacity_) return false;
+  if (size > capacity_) {
+    if (!std::exchange(told_full_, true)) Log("this process's slot is full; new series are lost");
+    return false;
+  }
   const std::size_t step = std::min(RoundUp(size + size / 8, kGranule), capacity_) - size_;
   if (file_) {
     const Status room = file_->Allocate(SlotOffset(number_) + static_cast<off_t>(size_), step);

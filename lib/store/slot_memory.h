@@ -42,6 +42,7 @@ class SlotMemory {
   char* base_ = nullptr;
   std::size_t size_ = 0;
   std::size_t shared_size_ = 0;
+  bool told_full_ = false;
 };
 
 }  // namespace stallmeter::internal

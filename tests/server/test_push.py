@@ -1,0 +1,64 @@
+import socket
+import subprocess
+
+import pytest
+from support.hosts import recorder
+from support.metrics import scrape
+from support.servers import daemon, free_port, wait_for
+from support.tools import tool
+
+
+@pytest.fixture
+def gateway():
+    address = f"127.0.0.1:{free_port()}"
+    command = [tool("prometheus-pushgateway"), f"--web.listen-address={address}"]
+    with daemon([*command, "--persistence.file="], address, "/-/ready") as url:
+        yield url
+
+
+def pushing(tmp_path, settings, **options):
+    config = tmp_path / "config.yaml"
+    config.write_text(f"push: {{{settings}}}")
+    return recorder(STALLMETER_CONFIG=config, **options)
+
+
+def finish(host):
+    host.stdin.close()
+    assert host.wait(60) == 0
+
+
+def test_pushes_periodically_to_a_group_whose_names_stay_text(gateway, tmp_path):
+    settings = f"url: '{gateway}', interval: 100ms, job: 'a/b c', grouping: {{team: '../?é'}}"
+    with pushing(tmp_path, settings) as host:
+        host.record("histogram", "app_seconds", [0.05, 3])
+        wait_for(lambda: scrape(gateway).total("app_seconds_count") == 2, "a push")
+        assert scrape(gateway).total("app_seconds_bucket", le="0.1", job="a/b c", team="../?é") == 1
+
+
+def test_each_rank_pushes_its_last_totals_at_shutdown(gateway, tmp_path):
+    for rank in (0, 1):
+        with pushing(tmp_path, f"url: '{gateway}', interval: 1h, timeout: 30s", RANK=rank) as host:
+            host.record("counter", "app_total", [rank + 1])
+            finish(host)
+    pushed = scrape(gateway)
+    assert [pushed.total("app_total", rank=rank) for rank in "01"] == [1, 2]
+
+
+def test_a_dead_gateway_is_counted_and_logged_once(tmp_path):
+    settings = f"url: '127.0.0.1:{free_port()}', interval: 100ms"
+    with pushing(tmp_path, settings, stderr=subprocess.PIPE) as host:
+        wait_for(
+            lambda: scrape(host.url).total("stallmeter_dropped_total", reason="push_failed") > 2,
+            "failed pushes",
+        )
+        finish(host)
+        (line,) = host.stderr.readlines()
+    assert "cannot connect" in line
+
+
+def test_a_silent_gateway_does_not_hold_the_exit(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = f"url: '127.0.0.1:{silent.getsockname()[1]}', timeout: 200ms"
+        with pushing(tmp_path, settings, stderr=subprocess.PIPE) as host:
+            finish(host)
+            assert "push_failed" in host.stderr.read()
