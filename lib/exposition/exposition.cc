@@ -28,6 +28,9 @@ class Exposition::Meter {
     seconds_.Add(std::max(duration, Nanos(0)));
   }
 
+  // By Format. Growing a large string step by step would take longer than filling it.
+  std::array<std::atomic<std::size_t>, 3> last_sizes = {};
+
  private:
   SeriesSet series_;
   const Counter scrapes_ = series_.AddCounter("scrapes_total", "Scrapes and pushes finished.");
@@ -52,8 +55,11 @@ void Exposition::WriteTo(const Sink& sink) const {
 }
 
 std::string Exposition::ToString() const {
+  std::atomic<std::size_t>& last_size = meter_.last_sizes[static_cast<int>(format_)];
   std::string body;
+  body.reserve(last_size + last_size / 16);
   WriteTo([&](std::string_view piece) { body += piece; });
+  last_size = body.size();
   return body;
 }
 

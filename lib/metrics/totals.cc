@@ -123,7 +123,7 @@ class TotalsReader {
     Distribution& result = *sample.distribution;
     result.buckets = histogram.buckets;
     result.cumulative.resize(histogram.buckets->bounds.size() + 1);
-    if (detail_ == Detail::kWithNative) result.native.emplace();
+    native_.clear();
 
     for (auto cells = histogram.blocks.begin(); cells != histogram.blocks.end();) {
       const Catalog::HistogramCells& first = *cells;
@@ -136,6 +136,7 @@ class TotalsReader {
       Fold(counts, first, result);
     }
     std::partial_sum(result.cumulative.begin(), result.cumulative.end(), result.cumulative.begin());
+    if (detail_ == Detail::kWithNative) result.native = native_;
     if (detail_ != Detail::kClassic) ReadExemplars(histogram, result);
   }
 
@@ -154,8 +155,7 @@ class TotalsReader {
     return LoadReal(block[kBlockSum]);
   }
 
-  static void Fold(const BlockCounts& counts, const Catalog::HistogramCells& from,
-                   Distribution& into) {
+  void Fold(const BlockCounts& counts, const Catalog::HistogramCells& from, Distribution& into) {
     const std::vector<std::uint32_t>& last_cells = from.buckets->last_cells;
     const std::uint32_t first = from.block * kBlockCells;
     std::size_t bucket =
@@ -170,21 +170,24 @@ class TotalsReader {
       }
       into.cumulative[exported] +=
           std::accumulate(counts.data() + i, counts.data() + end, std::uint64_t{0});
-      for (; into.native && i < end; ++i) {
-        if (counts[i] != 0)
-          AddNative({static_cast<int>(first + i - bucket), counts[i]}, *into.native);
+      for (; detail_ == Detail::kWithNative && i < end; ++i) {
+        if (counts[i] != 0) AddNative({static_cast<int>(first + i - bucket), counts[i]});
       }
       i = end;
     }
   }
 
-  static void AddNative(NativeBucket bucket, std::vector<NativeBucket>& buckets) {
-    auto position = buckets.end();
-    while (position != buckets.begin() && position[-1].ordinal >= bucket.ordinal) --position;
-    if (position != buckets.end() && position->ordinal == bucket.ordinal) {
+  // They come in order, but for a bucket that a bound cuts in two, or slots with other bounds.
+  void AddNative(NativeBucket bucket) {
+    if (native_.empty() || native_.back().ordinal < bucket.ordinal) [[likely]] {
+      return native_.push_back(bucket);
+    }
+    auto position = native_.end() - 1;
+    while (position != native_.begin() && position[-1].ordinal >= bucket.ordinal) --position;
+    if (position->ordinal == bucket.ordinal) {
       position->count += bucket.count;
     } else {
-      buckets.insert(position, bucket);
+      native_.insert(position, bucket);
     }
   }
 
@@ -200,7 +203,8 @@ class TotalsReader {
 
   const Catalog& catalog_;
   const Detail detail_;
-  std::vector<Total> totals_;  // By SeriesNumber.
+  std::vector<Total> totals_;         // By SeriesNumber.
+  std::vector<NativeBucket> native_;  // Of the histogram being read.
   std::set<int> damaged_;
 };
 

@@ -22,8 +22,8 @@ std::string Title(const Row& row) {
 }
 
 void PrintTime(double nanos) {
-  if (nanos < 1e5) {
-    std::printf("| %.2f ns ", nanos);
+  if (nanos < 1e4) {
+    std::printf("| %.*f ns ", nanos < 100 ? 1 : 0, nanos);
   } else {
     std::printf("| %.2f ms ", nanos / 1e6);
   }
