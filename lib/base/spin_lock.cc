@@ -18,8 +18,8 @@ void Pause() {
 
 void SpinLock::WaitAndLock() noexcept {
   // Each look at the lock takes its cache line from the holder, so look seldom.
-  constexpr int kPausesPerLook = 64;
-  constexpr int kLooksBeforeSleep = 32;
+  constexpr int kPausesPerLook = 256;
+  constexpr int kLooksBeforeSleep = 8;
   for (int looks = 0;; ++looks) {
     if (looks < kLooksBeforeSleep) {
       for (int i = 0; i < kPausesPerLook; ++i) Pause();

@@ -75,6 +75,14 @@ class Iterator {
   Status status() const { return device_.ok() ? series_.status() : device_.status(); }
 
  private:
+  struct PerCall {
+    DurationHistogram duration;
+    DurationHistogram gap;
+    SecondsCounter busy;
+    SecondsCounter idle;
+    Counter fetched_bytes;
+  };
+
   struct State {
     Nanos latest = Nanos::min();  // Of all starts and stops.
     Nanos accounted_until{};      // Busy and idle time before this is known.
@@ -88,32 +96,42 @@ class Iterator {
   // The clock is read outside the lock, so readings may arrive a little out of order.
   Nanos Advance(Nanos now) { return state_.latest = std::max(state_.latest, now); }
 
-  // True if the caller must delete this. All is recorded under the lock, since another call may
-  // delete this as soon as it is released.
+  // True if the caller must delete this.
   bool Stop(InFlight::Ticket ticket, Outcome outcome, std::uint64_t bytes) noexcept {
+    // Copied, since another call may delete this as soon as the lock is released.
+    const PerCall record = per_call_;
     Nanos now = clock_.Now();
-    const std::lock_guard lock(lock_);
+    std::unique_lock lock(lock_);
     now = Advance(now);
-    const auto [start, gap] = calls_.Close(ticket);
-    busy_.Add(now - std::exchange(state_.accounted_until, now));
-    idle_.Add(std::exchange(state_.unreported_idle, Nanos(0)));
-    fetched_bytes_.Increment(bytes);
-    state_.carried_duration += now - start;
-    state_.carried_gap += gap;
-    if (outcome != Outcome::kSetUp) {
-      duration_.Observe(std::exchange(state_.carried_duration, Nanos(0)));
-      gap_.Observe(std::exchange(state_.carried_gap, Nanos(0)));
-    }
+    const auto [start, idle_before] = calls_.Close(ticket);
+    const Nanos busy = now - std::exchange(state_.accounted_until, now);
+    const Nanos idle = std::exchange(state_.unreported_idle, Nanos(0));
+    const Nanos duration = now - start + std::exchange(state_.carried_duration, Nanos(0));
+    const Nanos gap = idle_before + std::exchange(state_.carried_gap, Nanos(0));
     if (ticket == state_.first_call) [[unlikely]] {
       first_call_.Add(now - start);
       state_.first_call = InFlight::kNone;
       // Frameworks make iterators that they use late or never, which is no epoch and no hang.
       if (outcome == Outcome::kSetUp) LeaveEpoch();
     }
+    if (outcome == Outcome::kSetUp) {
+      state_.carried_duration = duration;
+      state_.carried_gap = gap;
+    }
     if (outcome == Outcome::kError) errors_.Increment();
     if (outcome == Outcome::kEnd) CloseEpoch();
     if (state_.epoch_open) last_stop_.SetSince(now);
-    return orphaned_ && calls_.size() == 0;
+    const bool unused = orphaned_ && calls_.size() == 0;
+    lock.unlock();
+
+    record.busy.Add(busy);
+    record.idle.Add(idle);
+    record.fetched_bytes.Increment(bytes);
+    if (outcome != Outcome::kSetUp) {
+      record.duration.Observe(duration);
+      record.gap.Observe(gap);
+    }
+    return unused;
   }
 
   void OpenEpoch(InFlight::Ticket first_call, Nanos now) {
@@ -159,20 +177,18 @@ class Iterator {
   std::atomic<bool> enabled_ = false;
 
   SeriesSet series_;
-  const DurationHistogram duration_ =
-      series_.AddDurations("iterator_get_next_duration_seconds", "Time that GetNext calls took.");
-  const DurationHistogram gap_ =
-      series_.AddDurations("iterator_gap_seconds", "Time with no call open before each call.");
-  const SecondsCounter busy_ =
-      series_.AddSeconds("iterator_busy_seconds_total", "Time with at least one call open.");
-  const SecondsCounter idle_{series_.Add({.name = "iterator_lifetime_seconds_total",
-                                          .help = "Time from the first start to the latest stop.",
-                                          .kind = Kind::kSeconds,
-                                          .includes = "stallmeter_iterator_busy_seconds_total"})};
+  const PerCall per_call_ = {
+      series_.AddDurations("iterator_get_next_duration_seconds", "Time that GetNext calls took."),
+      series_.AddDurations("iterator_gap_seconds", "Time with no call open before each call."),
+      series_.AddSeconds("iterator_busy_seconds_total", "Time with at least one call open."),
+      SecondsCounter(series_.Add({.name = "iterator_lifetime_seconds_total",
+                                  .help = "Time from the first start to the latest stop.",
+                                  .kind = Kind::kSeconds,
+                                  .includes = "stallmeter_iterator_busy_seconds_total"})),
+      series_.AddCounter("iterator_fetched_bytes_total", "Bytes that calls returned."),
+  };
   const SecondsCounter first_call_ = series_.AddSeconds("iterator_first_call_seconds_total",
                                                         "Time in the first call of each epoch.");
-  const Counter fetched_bytes_ =
-      series_.AddCounter("iterator_fetched_bytes_total", "Bytes that calls returned.");
   const Counter errors_ = series_.AddCounter("iterator_errors_total", "Calls that failed.");
   const Counter epochs_ = series_.AddCounter("iterator_epochs_total", "Epochs that have ended.");
   Level& open_epochs_ = series_.AddLevel("iterator_open_epochs", "Epochs begun and not ended.");

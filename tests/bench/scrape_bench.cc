@@ -157,6 +157,7 @@ Row OverHttp(const std::string& work, const LazyScene& scene, const char* accept
 
 // The instruments' own mix: nine samples in ten belong to histograms.
 const LazyScene kUsual = Lazy({10'000, 90'000});
+const LazyScene kHuge = Lazy({100'000, 900'000});
 const LazyScene kSmall = Lazy({100, 900});
 
 const bool kAdded = AddRows({
@@ -165,7 +166,7 @@ const bool kAdded = AddRows({
     InProcess("100,000 samples, protobuf", kUsual, kProtobuf, 15),
     InProcess("1,000 samples", kSmall, kText),
     InProcess("10,000 samples", Lazy({1'000, 9'000}), kText),
-    InProcess("1,000,000 samples", Lazy({100'000, 900'000}), kText),
+    InProcess("1,000,000 samples", kHuge, kText),
     InProcess("100,000 counters", Lazy({100'000, 0}), kText),
     InProcess("100,000 samples, labels of 200 bytes", Lazy({10'000, 90'000, 100, 190}), kText),
     InProcess("5,000 families of one counter", Lazy({5'000, 0, 1}), kText),
@@ -173,6 +174,7 @@ const bool kAdded = AddRows({
     OverHttp("100,000 samples, OpenMetrics", kUsual, kOpenMetrics, 12),
     OverHttp("100,000 samples, protobuf", kUsual, kProtobuf, 12),
     OverHttp("1,000 samples", kSmall, kText),
+    OverHttp("1,000,000 samples", kHuge, kText),
 });
 
 }  // namespace
