@@ -178,6 +178,26 @@ void ReadSection(const Value& section, Config& config) {
   });
 }
 
+// yaml-cpp's messages do not name what a text editor hides, and may point a line too far.
+std::string_view Hint(const YAML::Exception& error, std::string_view yaml, int line) {
+  if (error.msg == YAML::ErrorMsg::ALIAS_NOT_FOUND) return "; write \"*\" in quotes";
+  constexpr std::pair<std::string_view, std::string_view> kHints[] = {
+      {"\u00A0", "; there is a no-break space here, where YAML needs a plain one"},
+      {"\t", "; there is a tab here, and YAML indents only with spaces"},
+      {"```", "; remove the Markdown fence"},
+  };
+  std::string nearby;
+  for (int number = 0; number <= line && !yaml.empty(); ++number) {
+    const std::string_view text = yaml.substr(0, yaml.find('\n'));
+    if (number + 1 >= line) nearby += text.substr(0, text.find('#'));
+    yaml.remove_prefix(std::min(text.size() + 1, yaml.size()));
+  }
+  for (const auto& [sign, hint] : kHints) {
+    if (nearby.find(sign) != std::string::npos) return hint;
+  }
+  return {};
+}
+
 Config ReadConfig(std::string_view yaml) {
   Config config;
   ReadSection({LoadBoundedDocument(std::string(yaml)), ""}, config);
@@ -203,10 +223,9 @@ Result<Config> Config::Parse(std::string_view yaml, std::string_view file_name) 
   try {
     return internal::ReadConfig(yaml);
   } catch (const YAML::Exception& error) {
-    const char* hint =
-        error.msg == YAML::ErrorMsg::ALIAS_NOT_FOUND ? "; write \"*\" in quotes" : "";
-    const int line = std::max(error.mark.line, 0) + 1;
-    return Status::Error(OneLine(Cat(file_name, ':', line, ": ", error.msg, hint)));
+    const int line = std::max(error.mark.line, 0);
+    return Status::Error(
+        OneLine(Cat(file_name, ':', line + 1, ": ", error.msg, internal::Hint(error, yaml, line))));
   }
 }
 

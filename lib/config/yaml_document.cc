@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/eventhandler.h>
 
+#include <algorithm>
 #include <map>
 #include <sstream>
 #include <vector>
@@ -81,7 +82,9 @@ class Budget : public YAML::EventHandler {
 
 }  // namespace
 
-YAML::Node LoadBoundedDocument(const std::string& text) {
+YAML::Node LoadBoundedDocument(std::string text) {
+  // yaml-cpp does not end a line at a lone CR, so one comment would swallow such a file.
+  if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
   std::istringstream stream(text);
   YAML::Parser parser(stream);
   Budget budget;

@@ -40,6 +40,7 @@ TEST_F(ConfigTest, ReadsFilesAsPeopleSaveThem) {
   ASSERT_NE(clean, Config().ToYaml());
   for (const char* saved : {
            "\xEF\xBB\xBFphases:\r\n  log: true\r\n\r\ndevices:\r\n  exclude: [gpu:1]\r\n",
+           "# old Mac\rphases:\r  log: true\rdevices:\r  exclude: [gpu:1]\r",
            "---\n\nPhases:\n  LOG: tRUE  # why\nDevices:\n  Exclude: CUDA:01\n---\n",
            "phases: {log: yes}\ndevices:\n  include:\n  exclude:\n    - /gpu:1\nlabels:\n",
        }) {
@@ -73,6 +74,8 @@ TEST_F(ConfigTest, NamesFileLineAndCause) {
       {"labels: {}\n---\nlabels: {}", "f.yaml:3: a second document"},
       {"labels: &a {x: *a}", "refers to its own anchor"},
       {",", "this is not YAML"},
+      {"phases:\n\tlog: true", "there is a tab here"},
+      {"phases:\n  log:\u00A0true", "there is a no-break space here"},
   };
   for (const auto& [yaml, message] : cases) EXPECT_THAT(ErrorIn(yaml), HasSubstr(message)) << yaml;
 }
