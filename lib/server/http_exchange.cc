@@ -41,6 +41,7 @@ void HttpExchange::Reply(int status, std::string_view content_type, std::string_
   AddHeader("Content-Length", Cat(body.size()));
   SendHead(status, content_type);
   if (method() != "HEAD") Send(body);
+  Flush();
 }
 
 void HttpExchange::ReplyText(int status, std::string_view line) {
@@ -56,7 +57,7 @@ void HttpExchange::Stream(std::string_view content_type,
   if (chunked) AddHeader("Transfer-Encoding", "chunked");
   AddHeader("Vary", "Accept, Accept-Encoding");
   SendHead(200, content_type);
-  if (method() == "HEAD") return;
+  if (method() == "HEAD") return Flush();
 
   std::chrono::nanoseconds sending(0);
   const Sink send = [&](std::string_view piece) {
@@ -75,6 +76,7 @@ void HttpExchange::Stream(std::string_view content_type,
     write_body(send);
   }
   if (chunked) Send("0\r\n\r\n");
+  Flush();
 }
 
 void HttpExchange::SendHead(int status, std::string_view content_type) {
@@ -85,10 +87,18 @@ void HttpExchange::SendHead(int status, std::string_view content_type) {
       "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\nConnection: close\r\n\r\n"));
 }
 
+// Each write wakes the client, so small pieces wait for company.
 void HttpExchange::Send(std::string_view bytes) {
-  if (mg_write(connection_, bytes.data(), bytes.size()) != static_cast<int>(bytes.size())) {
+  constexpr std::size_t kWorthAWrite = 32 << 10;
+  unsent_ += bytes;
+  if (unsent_.size() >= kWorthAWrite) Flush();
+}
+
+void HttpExchange::Flush() {
+  if (mg_write(connection_, unsent_.data(), unsent_.size()) != static_cast<int>(unsent_.size())) {
     throw std::runtime_error("the client has gone");
   }
+  unsent_.clear();
 }
 
 }  // namespace stallmeter::internal

@@ -33,9 +33,11 @@ class HttpExchange {
  private:
   void SendHead(int status, std::string_view content_type);
   void Send(std::string_view bytes);
+  void Flush();
 
   mg_connection* const connection_;
   std::string headers_;
+  std::string unsent_;
   int status_ = 0;
 };
 

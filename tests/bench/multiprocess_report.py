@@ -1,7 +1,8 @@
-"""One scrape of 8 processes with 1,000 series each, beside prometheus_client's multiprocess mode."""
+"""A scrape of 8 processes with 1,000 series each, beside prometheus_client's multiprocess mode."""
 
 import contextlib
 import os
+import socket
 import statistics
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import time
 
 from support.hosts import command, recorder
 from support.metrics import Metrics
-from support.servers import fetch, serving
+from support.servers import serving
 
 PROCESSES, SERIES = 8, 1000
 PEER_WRITER = f"""
@@ -30,11 +31,16 @@ server.serve_forever()
 """
 
 
-def timed_scrape(url):
+def timed_scrape(server):
+    """On a bare socket, since urllib takes as long as our whole answer."""
     start = time.perf_counter()
-    body = fetch(url + "/metrics").read()
+    with socket.socket() as connection:
+        connection.connect(("127.0.0.1", int(server.address.split(":")[1])))
+        connection.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        response = b"".join(iter(lambda: connection.recv(1 << 20), b""))
     seconds = time.perf_counter() - start
-    assert Metrics(body.decode()).total("app_total") == PROCESSES * sum(range(SERIES))
+    body = response.split(b"\r\n\r\n")[1].decode()
+    assert Metrics(body).total("app_total") == PROCESSES * sum(range(SERIES))
     return seconds
 
 
@@ -50,7 +56,7 @@ with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
     peer = stack.enter_context(
         serving(peer_command, env=peer_environment, stderr=subprocess.DEVNULL)
     )
-    times = [(timed_scrape(ours.url), timed_scrape(peer.url)) for _ in range(31)]
+    times = [(timed_scrape(ours), timed_scrape(peer)) for _ in range(31)]
 
 our_time, peer_time = (statistics.median(side) * 1e3 for side in zip(*times, strict=True))
 print("| Work | stallmeter | prometheus_client | Ratio | Target |\n|---|--:|--:|--:|---|")
