@@ -20,6 +20,16 @@ target_compile_options(stallmeter_objects PRIVATE -fno-semantic-interposition)
 set_property(SOURCE metrics/registry.cc PROPERTY
   COMPILE_DEFINITIONS STALLMETER_VERSION="${PROJECT_VERSION}")
 
+# The live page becomes one string, with its style and its script in it.
+foreach(part css js html)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS server/page/page.${part})
+  file(READ server/page/page.${part} page_${part})
+endforeach()
+string(CONFIGURE "${page_html}" page_html @ONLY)
+configure_file(server/page/page.h.in generated/server/page.h @ONLY)
+set_property(SOURCE server/routes.cc PROPERTY
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # The library as users get it. Further arguments go to add_library.
 function(stallmeter_add_library name)
   add_library(${name} ${ARGN} $<TARGET_OBJECTS:stallmeter_objects>)

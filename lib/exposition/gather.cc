@@ -3,6 +3,8 @@
 #include <list>
 #include <mutex>
 
+#include "diagnosis/monitor.h"
+#include "diagnosis/report.h"
 #include "exposition/process_metrics.h"
 #include "metrics/collector.h"
 
@@ -57,6 +59,7 @@ class Sources {
 
 Snapshot Gather(RegistryState& registry, Detail detail, Extent extent) {
   Snapshot snapshot = registry.collector().Collect(detail);
+  AddGauges(*registry.Attachment<Monitor>().Judge(snapshot), snapshot);
   snapshot.Add({"stallmeter_build_info",
                 "The version of stallmeter that serves these metrics.",
                 MetricType::kGauge,

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "diagnosis/monitor.h"
 #include "exposition/exposition.h"
 #include "server/bearer_token.h"
+#include "server/page.h"
 
 namespace stallmeter::internal {
 namespace {
@@ -17,6 +19,19 @@ void ServeHealth(RegistryState& /*registry*/, HttpExchange& exchange) {
   exchange.ReplyText(200, "ok");
 }
 
+void ServeDiagnosis(RegistryState& registry, HttpExchange& exchange) {
+  const std::string json = registry.Attachment<Monitor>().Recent()->ToJson();
+  exchange.Stream("application/json", [&](const Sink& sink) { sink(json); });
+}
+
+void ServePage(RegistryState& /*registry*/, HttpExchange& exchange) {
+  exchange.AddHeader("Content-Security-Policy",
+                     "default-src 'none'; connect-src 'self'; img-src data:; "
+                     "script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+                     "require-trusted-types-for 'script'");
+  exchange.Reply(200, "text/html; charset=utf-8", kPage);
+}
+
 struct Path {
   std::string_view path;
   void (*serve)(RegistryState&, HttpExchange&);
@@ -24,6 +39,8 @@ struct Path {
 
 constexpr Path kPaths[] = {
     {"/metrics", ServeMetrics},
+    {"/diagnosis", ServeDiagnosis},
+    {"/", ServePage},
     {"/healthz", ServeHealth},
 };
 

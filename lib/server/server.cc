@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/text.h"
+#include "diagnosis/monitor.h"
 #include "exposition/exposition.h"
 #include "metrics/config_health.h"
 #include "server/bearer_token.h"
@@ -42,6 +43,7 @@ class Endpoint {
         HttpServer::Start(*address, [&state](HttpExchange& exchange) { Route(state, exchange); });
     if (!http.ok()) return http.status();
     http_ = *std::move(http);
+    watch_ = KeepWatch(state);
     if (auto pusher = Pusher::Start(registry_); pusher.ok()) pusher_ = *std::move(pusher);
     config_hook_.emplace(state.config(), [this](const Config& config) { OnConfig(config); });
     return {};
@@ -64,6 +66,7 @@ class Endpoint {
   const Config initial_ = registry_.config();
   const std::string listen_override_;
   std::unique_ptr<HttpServer> http_;
+  std::unique_ptr<PeriodicThread> watch_;
   std::optional<Pusher> pusher_;
   std::optional<ConfigHook> config_hook_;
 };

@@ -37,6 +37,7 @@ struct OpSummary {
   int workers = 1;
   double capacity = 0;  // 0 if it has no queue.
   double mean_size = 0;
+  double growth = 0;  // Its size at the end of the window, less its size at the start.
   // Shares of the time in each state. All are 0 for an inline op.
   double free = 0;
   double starved = 0;
@@ -53,10 +54,19 @@ struct Advice {
   std::string text;
 };
 
+// A slice of the window, for a plot.
+struct TrendPoint {
+  double age_seconds = 0;  // From its end to the window's.
+  double per_second = 0;
+  std::optional<double> mean_seconds;
+  std::optional<double> device_busy;
+};
+
 // The verdict on one iterator, pipeline or model of one rank.
 struct Finding {
   std::string subject;  // "iterator/NAME", "pipeline/NAME", "model/NAME" or "model/NAME/VERSION".
   std::string rank;     // Empty if there is none.
+  std::string partner;  // The subject of an iterator's pipeline, or of a pipeline's iterator.
   Verdict verdict = Verdict::kUnknown;
   std::string evidence;
   std::vector<std::string> limits;  // What the evidence cannot show.
@@ -68,6 +78,7 @@ struct Finding {
   std::optional<double> device_busy;   // Its busy share.
   std::optional<double> per_second;    // Calls or requests finished.
   std::optional<double> mean_seconds;  // What each took.
+  std::vector<TrendPoint> trend;       // Oldest first. Only the first few findings have one.
 
   // The op that limits the pipeline; its root if the input keeps up. An iterator that waits for a
   // pipeline has that pipeline's slow op and advice.

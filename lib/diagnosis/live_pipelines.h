@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "diagnosis/slow_op.h"
+#include "diagnosis/window.h"
+
+namespace stallmeter::internal {
+
+// A pipeline as its metrics show it.
+struct LivePipeline {
+  std::string name;
+  PipelineSummary summary;  // It may be empty, and is fit to judge only if there is no `fault`.
+  std::string fault;
+  bool alive = false;
+  double sampled_seconds = 0;
+  bool rests = false;  // Its ops report their items, and finished none in the window.
+};
+
+std::vector<LivePipeline> SummarizePipelines(const Window& window);
+
+// Why the slow op of this tree cannot be found, or nothing.
+std::string FaultOf(const OpTree& tree);
+// The op's own facts, with no shares yet.
+OpSummary BlankSummary(const OpTree& tree, std::size_t index);
+
+}  // namespace stallmeter::internal

@@ -1,0 +1,96 @@
+#include "diagnosis/monitor.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "diagnosis/ranks.h"
+#include "metrics/collector.h"
+
+namespace stallmeter {
+namespace internal {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Keeps the Monitor to a quarter of a percent of a core, until that would leave it too far behind.
+constexpr int kRestPerWork = 400;
+constexpr Nanos kLongestRest = 10s;
+constexpr Nanos kWatchInterval = 500ms;
+
+Nanos Rest(Nanos cost) { return std::min(kRestPerWork * cost, kLongestRest); }
+
+Nanos CpuTime() {
+  timespec time = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec);
+}
+
+}  // namespace
+
+std::shared_ptr<const Diagnosis> Monitor::Judge(const Snapshot& snapshot) {
+  const std::lock_guard lock(mutex_);
+  if (!Stands(snapshot.time(), judge_cost_)) Take(snapshot);
+  return diagnosis_;
+}
+
+std::shared_ptr<const Diagnosis> Monitor::Recent() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (Stands(registry_.clock().Now(), collect_cost_ + judge_cost_)) return diagnosis_;
+  }
+  return Fresh();
+}
+
+std::shared_ptr<const Diagnosis> Monitor::Fresh() {
+  const Nanos start = CpuTime();
+  const Snapshot snapshot = registry_.collector().Collect();
+  const Nanos cost = CpuTime() - start;
+  const std::lock_guard lock(mutex_);
+  // One that met many new series is no guide to the next.
+  collect_cost_ = std::min(cost, 4 * collect_cost_ + 1ms);
+  Take(snapshot);
+  return diagnosis_;
+}
+
+Nanos Monitor::recent_for() const {
+  const std::lock_guard lock(mutex_);
+  return Rest(collect_cost_ + judge_cost_);
+}
+
+bool Monitor::Stands(Nanos now, Nanos cost) const {
+  return diagnosis_ != nullptr && !registry_.clock().injected() && now - *taken_at_ < Rest(cost);
+}
+
+void Monitor::Take(const Snapshot& snapshot) {
+  // Another thread may have come first with a later one.
+  if (diagnosis_ != nullptr && snapshot.time() < *taken_at_) return;
+  const Nanos start = CpuTime();
+  const auto settings = registry_.config().Get()->diagnosis;
+  const double elapsed = taken_at_ ? ToSeconds(snapshot.time() - *taken_at_) : kForever;
+  taken_at_ = snapshot.time();
+
+  const std::map<std::string, RankReading> readings = ReadRanks(snapshot);
+  std::erase_if(ranks_, [&](const auto& entry) { return !readings.contains(entry.first); });
+  for (const auto& [rank, reading] : readings) {
+    ranks_[rank].Advance(reading, elapsed, ToSeconds(settings.window));
+  }
+  diagnosis_ = std::make_shared<Diagnosis>(JudgeRanks(ranks_, ToSeconds(settings.stall_after)));
+  judge_cost_ = CpuTime() - start;
+}
+
+std::unique_ptr<PeriodicThread> KeepWatch(RegistryState& registry) {
+  if (registry.clock().injected()) return nullptr;
+  return std::make_unique<PeriodicThread>("stallmeter-diag", 0s, [&registry] {
+    Monitor& monitor = registry.Attachment<Monitor>();
+    monitor.Recent();
+    return std::max(monitor.recent_for(), kWatchInterval);
+  });
+}
+
+}  // namespace internal
+
+Diagnosis Diagnose(const Registry& registry) {
+  return *registry.state().Attachment<internal::Monitor>().Fresh();
+}
+
+}  // namespace stallmeter

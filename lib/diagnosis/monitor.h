@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/threads.h"
+#include "diagnosis/window.h"
+#include "metrics/registry_state.h"
+#include "metrics/snapshot.h"
+#include "stallmeter/diagnosis.h"
+
+namespace stallmeter::internal {
+
+// Keeps a registry's window, from whatever Snapshots are taken. Safe on any thread.
+class Monitor {
+ public:
+  explicit Monitor(RegistryState& registry) : registry_(registry) {}
+
+  // For a scrape. The last findings stand if they are so new that judging again would cost more
+  // than the Monitor's share of a core.
+  std::shared_ptr<const Diagnosis> Judge(const Snapshot& snapshot);
+  // The same, with a Snapshot of its own.
+  std::shared_ptr<const Diagnosis> Recent();
+  // Always from a new Snapshot.
+  std::shared_ptr<const Diagnosis> Fresh();
+
+  // How long the findings of Recent() stand.
+  Nanos recent_for() const;
+
+ private:
+  bool Stands(Nanos now, Nanos cost) const;
+  void Take(const Snapshot& snapshot);
+
+  RegistryState& registry_;
+  mutable std::mutex mutex_;  // Guards the rest.
+  std::map<std::string, Window> ranks_;
+  std::optional<Nanos> taken_at_;
+  std::shared_ptr<const Diagnosis> diagnosis_;
+  // CPU time, at the last.
+  Nanos collect_cost_{0};
+  Nanos judge_cost_{0};
+};
+
+// A thread that feeds the registry's Monitor between scrapes. None on a ManualClock.
+std::unique_ptr<PeriodicThread> KeepWatch(RegistryState& registry);
+
+}  // namespace stallmeter::internal

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnosis/slow_op.h"
+#include "diagnosis/window.h"
+#include "profile/profile.h"
+#include "stallmeter/diagnosis.h"
+
+// The rules of docs/diagnosis.md: pure functions from evidence to findings.
+namespace stallmeter::internal {
+
+inline constexpr double kDeviceBoundShare = 0.9;
+inline constexpr double kInputBoundShare = 0.1;
+inline constexpr double kStragglerMargin = 0.1;
+// Fewer calls or requests than this are still start-up.
+inline constexpr double kLeastSteps = 5;
+inline constexpr double kLeastSeconds = 0.25;
+
+// A rank's busiest device.
+struct DeviceUse {
+  std::string name;
+  const Source* source = nullptr;
+  double busy = 0;
+  bool may_count_launch_gaps = false;
+};
+
+// What every rule for one rank starts from.
+struct RankEvidence {
+  RankEvidence(const Window& window, double stall_after);
+
+  // The quiet time that makes a stall, for work whose steps usually take `usual_step`.
+  double StallLimit(double usual_step) const;
+  // The device that has work pending, and has not been seen to finish any for `seconds`.
+  std::optional<std::string> StuckDevice(double seconds) const;
+
+  const Window& window;
+  const double stall_after;
+  std::optional<DeviceUse> device;
+};
+
+// A finding, and the source of its trend if it has one.
+struct Judged {
+  Finding finding;
+  const Source* source = nullptr;
+};
+
+// The rank's iterators and pipelines.
+std::vector<Judged> JudgeJob(const RankEvidence& rank);
+std::vector<Judged> JudgeModels(const RankEvidence& rank);
+Diagnosis JudgeProfile(const Profile& profile, const std::string& name);
+
+// The steps that those share.
+void Conclude(Finding& finding, Verdict verdict, std::string evidence);
+// Notes the device in the finding, and concludes device_bound if it is.
+bool JudgeDevice(const std::optional<DeviceUse>& device, Finding& finding);
+// device_bound, input_bound, host_bound or ok. `waiting` is the evidence for `wait`.
+void JudgeShares(double wait, const std::string& waiting, const std::optional<DeviceUse>& device,
+                 Finding& finding);
+// Adds to a finding what the pipeline behind it shows.
+void NameSlowOp(const PipelineSummary& pipeline, const SlowOp& slow, Finding& finding);
+// For a pipeline with no iterator to say how long its consumer waits.
+void JudgeQueues(const PipelineSummary& pipeline, const std::optional<DeviceUse>& device,
+                 Finding& finding);
+
+}  // namespace stallmeter::internal

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <map>
+#include <ranges>
+
+#include "diagnosis/reading.h"
+#include "diagnosis/source.h"
+
+namespace stallmeter::internal {
+
+// What one rank did lately. Its time stands still during a Pause, and after a job's last epoch, so
+// that neither waters down the verdict. Its size depends only on the number of sources.
+class Window {
+ public:
+  struct Slice {
+    void Add(const Slice& other);
+    // Zeros if the source added nothing.
+    Totals Of(const Source& source) const;
+
+    double seconds = 0;
+    bool timed = true;  // False if it reaches back to an unknown time.
+    absl::flat_hash_map<const Source*, Totals> added;
+  };
+
+  // `elapsed` is kForever for the first reading.
+  void Advance(const RankReading& reading, double elapsed, double length);
+
+  auto sources(SourceKind kind) const {
+    const auto after = static_cast<SourceKind>(static_cast<int>(kind) + 1);
+    return std::ranges::subrange(sources_.lower_bound({kind}), sources_.lower_bound({after}));
+  }
+  const std::deque<Slice>& slices() const { return slices_; }
+  double seconds() const { return seconds_; }
+  // Whether seconds() covers all that the window holds.
+  bool timed() const { return slices_.empty() || slices_.front().timed; }
+  double pause_age() const { return pause_.gauges[kOldestAge]; }
+  // Whether the job has closed its epochs, and the window waits for more.
+  bool resting() const { return resting_; }
+
+ private:
+  double ReadPause(const RankReading& reading, double elapsed);
+  double JobSeconds(const RankReading& reading, const Slice& slice, const Interval& interval) const;
+  bool HasFinished(SourceKind kind) const;
+  bool IsResting(const Slice& slice) const;
+  void Append(const Slice& slice, double length);
+  void Trim(double length);
+
+  std::map<SourceKey, Source> sources_;
+  Reading pause_;
+  std::deque<Slice> slices_;  // Oldest first.
+  Slice rest_;                // Joins the window only if the job goes on.
+  bool resting_ = false;
+  double seconds_ = 0;
+};
+
+}  // namespace stallmeter::internal
