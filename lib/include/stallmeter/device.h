@@ -19,6 +19,7 @@ namespace stallmeter {
 class DeviceBackend;
 namespace internal {
 class DeviceOp;
+class DeviceState;
 class Event;
 class RuntimeClaim;
 }  // namespace internal
@@ -92,6 +93,7 @@ class [[nodiscard]] STALLMETER_EXPORT DeviceTimer {
 
  private:
   friend class DeviceBackend;
+  friend class DeviceOpMetrics;
   friend class internal::DeviceOp;
 
   Outcome ScopeOutcome() const noexcept;
@@ -124,7 +126,7 @@ class STALLMETER_EXPORT DeviceOpMetrics {
 
  private:
   friend class DeviceBackend;
-  friend class internal::DeviceOp;
+  friend class internal::DeviceState;
 
   enum GateBit : std::uint8_t { kEnabled = 1, kNeedsIdentity = 2 };
 

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "instruments/device_state.h"
+#include "instruments/sharded.h"
+#include "stallmeter/device_backend.h"
+
+namespace stallmeter::internal {
+
+enum class Interval { kSubmission, kStarting, kExecuting, kDuration };
+inline constexpr Interval kIntervals[] = {Interval::kSubmission, Interval::kStarting,
+                                          Interval::kExecuting, Interval::kDuration};
+
+// When an event's work was done.
+struct Timing {
+  // Nothing if it was not measured, or if the times run backwards.
+  std::optional<Span> Of(Interval interval) const;
+
+  DeviceTimes times;
+  const void* device = nullptr;  // Whose clock the times are on. Null for the host's.
+  Nanos to_host{0};
+};
+
+// What the copies of a DeviceOpMetrics share. Every measured event is an open DeviceTimer.
+class DeviceOp final : public Sharded {
+ public:
+  DeviceOp(const Registry& registry, std::string_view op, const Result<std::string>& device);
+
+  DeviceTimer Start() noexcept;
+
+  // Each of the rest does nothing to a timer that is closed or was inherited.
+
+  // Closes `timer` with its own time.
+  static std::optional<Timing> Stop(DeviceTimer& timer, Outcome outcome) noexcept;
+  // Closes it with an outcome and no time, or with neither.
+  static void Abandon(DeviceTimer& timer, std::optional<Outcome> outcome) noexcept;
+  // Readies it to be closed by Settle. If too much is pending, this closes it instead.
+  static bool BeginTracking(DeviceTimer& timer) noexcept;
+  static std::optional<Timing> Settle(DeviceTimer& timer, const DeviceResult& result) noexcept;
+
+  // Null if the timer is closed or was inherited.
+  static DeviceOp* Of(const DeviceTimer& timer) noexcept {
+    return timer.open_.generation == ForkGeneration() ? timer.open_.op : nullptr;
+  }
+
+  RegistryState& registry() const { return registry_.state(); }
+  // Null if the op was refused.
+  DeviceState* device() const { return device_.get(); }
+  void Drop(DropReason reason, std::string_view why) const noexcept {
+    registry().Drop(reason, subject_, why);
+  }
+  Status status() const { return status_; }
+
+ private:
+  struct PendingShard;
+
+  DurationHistogram Declare(std::string_view interval);
+  Counter Declare(Outcome outcome);
+  void Close(DeviceTimer& timer, std::optional<Outcome> outcome,
+             std::optional<Nanos> runtime) noexcept;
+
+  const Registry registry_;
+  const Clock clock_ = registry_.state().clock();
+  const std::string subject_;
+  SeriesSet series_;
+  const std::array<DurationHistogram, std::size(kIntervals)> durations_;
+  const std::array<Counter, 3> outcomes_;
+  Status status_;
+  std::shared_ptr<DeviceState> device_;
+  std::optional<Hooks<bool>::Hook> filter_hook_;
+};
+
+}  // namespace stallmeter::internal

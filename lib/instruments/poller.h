@@ -1,0 +1,68 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/spin_lock.h"
+#include "base/threads.h"
+
+namespace stallmeter::internal {
+
+// The one thread of a process that watches device work. It sleeps while there is none.
+class Poller {
+ public:
+  class Task {
+   public:
+    virtual ~Task() = default;
+    // True once the task is over.
+    virtual bool Poll() noexcept = 0;
+    // True if another thread has seen to it.
+    virtual bool ended() const noexcept { return false; }
+  };
+
+  // These may throw std::bad_alloc.
+  static Poller& Get();
+  // Of the tasks with one non-null `queue`, only the oldest is polled.
+  void Add(std::shared_ptr<Task> task, const void* queue = nullptr);
+
+  // Polls come more often between these, for somebody who is waiting.
+  void BeginHurry();
+  void EndHurry() { --hurries_; }
+
+  // Ends polling in exit(), ahead of the handlers that were registered before this call. A backend
+  // calls it once its driver is up, so that the driver is not polled while it shuts down.
+  static void StopAtExit();
+
+ private:
+  struct Added {
+    std::shared_ptr<Task> task;
+    const void* queue;
+  };
+
+  Poller();
+  std::chrono::nanoseconds Step();
+  void PollAll();
+  void Stop();
+
+  SpinLock lock_;  // Guards the next three.
+  std::vector<Added> added_;
+  std::size_t prune_at_ = 0;
+  bool asleep_ = false;
+
+  // The thread's own.
+  std::vector<std::shared_ptr<Task>> unordered_;
+  absl::flat_hash_map<const void*, std::deque<std::shared_ptr<Task>>> ordered_;
+  int idle_steps_ = 0;
+
+  std::atomic<int> hurries_ = 0;
+  std::atomic<bool> stopped_ = false;
+  std::atomic<bool> polling_ = false;
+  PeriodicThread thread_;
+};
+
+}  // namespace stallmeter::internal
