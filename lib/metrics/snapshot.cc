@@ -48,16 +48,29 @@ std::span<const Sample> Snapshot::samples(std::string_view name) const {
   return family == nullptr ? std::span<const Sample>() : family->samples;
 }
 
+Status Snapshot::CheckFree(const std::string& name, MetricType type) const {
+  return CheckNoClash(name, type, [&](const std::string& other) -> std::optional<MetricType> {
+    const FamilySnapshot* const found = Find(other);
+    return found == nullptr ? std::nullopt : std::optional(found->type);
+  });
+}
+
+Status Snapshot::Insert(FamilySnapshot family, std::shared_ptr<const void> names) {
+  if (family.samples.empty()) return {};
+  if (Status free = CheckFree(std::string(family.name), family.type); !free.ok()) return free;
+  names_.push_back(std::move(names));
+  const auto position = PositionOf(families_, family.name);
+  families_.insert(position, std::move(family));
+  return {};
+}
+
 Status Snapshot::Add(const CollectedFamily& family) {
   if (family.series.empty()) return {};
   if (Status valid = CheckMetricName(family.name); !valid.ok()) return valid;
-  const auto type_of = [&](const std::string& name) -> std::optional<MetricType> {
-    const FamilySnapshot* const found = Find(name);
-    return found == nullptr ? std::nullopt : std::optional(found->type);
-  };
   auto position = PositionOf(families_, family.name);
-  if (type_of(family.name) != family.type) {
-    if (Status free = CheckNoClash(family.name, family.type, type_of); !free.ok()) return free;
+  if (const FamilySnapshot* const same = Find(family.name);
+      same == nullptr || same->type != family.type) {
+    if (Status free = CheckFree(family.name, family.type); !free.ok()) return free;
     position = families_.insert(position, {texts_.emplace_back(family.name),
                                            texts_.emplace_back(ToUtf8(family.help)),
                                            family.type,

@@ -54,7 +54,7 @@ class Snapshot {
  public:
   // `names` keeps alive what the families passed to Append point to.
   Snapshot(Nanos time, Labels common_labels, std::shared_ptr<const void> names)
-      : time_(time), common_labels_(std::move(common_labels)), names_(std::move(names)) {}
+      : time_(time), common_labels_(std::move(common_labels)), names_{std::move(names)} {}
   Snapshot(Snapshot&&) = default;
   Snapshot& operator=(Snapshot&&) = default;
 
@@ -70,6 +70,11 @@ class Snapshot {
   // clashes is left out, and the status names the first such thing.
   Status Add(const CollectedFamily& family);
 
+  // Adds a whole family of valid, distinct series, whose labels include common_labels(). `names`
+  // keeps alive what it points to. Fails if its name is taken or clashes.
+  Status Insert(FamilySnapshot family, std::shared_ptr<const void> names);
+  const Labels& common_labels() const { return common_labels_; }
+
   std::vector<CollectedFamily> ToCollected() const;
 
   // For the Collector, which has checked its families and gives them in order.
@@ -77,12 +82,13 @@ class Snapshot {
   Distribution& NewDistribution() { return distributions_.emplace_back(); }
 
  private:
+  Status CheckFree(const std::string& name, MetricType type) const;
   Result<Sample> ToSample(const CollectedSeries& series, MetricType type);
   Status ReadBuckets(const CollectedSeries& series, Distribution& distribution);
 
   Nanos time_;
   Labels common_labels_;
-  std::shared_ptr<const void> names_;
+  std::vector<std::shared_ptr<const void>> names_;
   std::vector<FamilySnapshot> families_;
   std::deque<Distribution> distributions_;
   // What added families point to.

@@ -33,7 +33,7 @@ bool MapPrivateAt(char* address, std::size_t size) {
 
 // The locks belong to an open file that only the mapping keeps alive. So they last until the
 // process dies or execs, whatever descriptors it closes, and no child holds them.
-Result<std::unique_ptr<SlotMemory>> SlotMemory::Claim(std::shared_ptr<StoreFile> file,
+Result<std::unique_ptr<SlotMemory>> SlotMemory::Claim(const std::shared_ptr<StoreFile>& file,
                                                       const std::function<bool(SlotView)>& adopt) {
   for (int slot = 0; slot < kMaxSlots; ++slot) {
     if (file->IsLocked(slot, SlotLock::kClaimed)) continue;

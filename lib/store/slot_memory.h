@@ -16,7 +16,7 @@ class SlotMemory {
  public:
   // Takes the first free slot that `adopt` accepts, and then shows it as alive. Under the
   // SetupLock.
-  static Result<std::unique_ptr<SlotMemory>> Claim(std::shared_ptr<StoreFile> file,
+  static Result<std::unique_ptr<SlotMemory>> Claim(const std::shared_ptr<StoreFile>& file,
                                                    const std::function<bool(SlotView)>& adopt);
   static std::unique_ptr<SlotMemory> Private();
 

@@ -11,9 +11,9 @@ auto Tie(const CellsKey& key) { return std::tuple(key.series, key.kind, key.lane
 
 }  // namespace
 
-Result<std::unique_ptr<Writer>> Writer::Claim(std::shared_ptr<StoreFile> file) {
+Result<std::unique_ptr<Writer>> Writer::Claim(const std::shared_ptr<StoreFile>& file) {
   std::unique_ptr<Writer> writer(new Writer);
-  auto memory = SlotMemory::Claim(std::move(file), [&](SlotView s) { return writer->Adopt(s); });
+  auto memory = SlotMemory::Claim(file, [&](SlotView s) { return writer->Adopt(s); });
   if (!memory.ok()) return memory.status();
   writer->Begin(*std::move(memory));
   return writer;

@@ -30,7 +30,7 @@ class Writer {
   // The number of a family or series for which there was no room. It is valid as an argument.
   static constexpr std::uint32_t kNoRoom = ~0U;
 
-  static Result<std::unique_ptr<Writer>> Claim(std::shared_ptr<StoreFile> file);
+  static Result<std::unique_ptr<Writer>> Claim(const std::shared_ptr<StoreFile>& file);
   static std::unique_ptr<Writer> Private();
 
   // Each returns the number that equal bytes already have, or else a new one.

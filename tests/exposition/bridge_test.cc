@@ -85,7 +85,7 @@ TEST_F(BridgeTest, ASourceThatThrowsOrIsInvalidLosesOnlyItsOwn) {
       {"bad_bounds", "", MetricType::kHistogram, {{{}, 1, 1, {{2, 1}, {1, 1}}}}},
       {"bad_quantile", "", MetricType::kSummary, {{{}, 1, 1, {}, {{2, 1}}}}},
   };
-  AddSource([&] { return invalid; }, registry);
+  AddSource([&] { return std::optional(invalid); }, registry);
   AddSource(
       [] {
         return std::vector<CollectedFamily>{{"good", "", MetricType::kGauge, {{{}, 7}}}};
