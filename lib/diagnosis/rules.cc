@@ -11,7 +11,8 @@ namespace {
 constexpr double kStepsInAStall = 10;
 
 std::string DeviceSentence(const DeviceUse& device) {
-  return Cat(OneLine(device.name), " was busy ", Percent(device.busy), " of the time.");
+  return Cat("The device ", OneLine(device.name), " was busy ", Percent(device.busy),
+             " of the time.");
 }
 
 }  // namespace

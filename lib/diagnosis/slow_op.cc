@@ -15,7 +15,7 @@ constexpr double kFillWeight = 0.25;
 constexpr double kWander = 2;
 constexpr double kTie = 0.02;
 constexpr double kRarelyStarved = 0.1;
-constexpr double kNearlyEmpty = 0.25;
+constexpr double kWellStocked = 0.5;
 
 double Fill(const OpSummary& op) { return std::min(op.mean_size / op.capacity, 1.0); }
 
@@ -32,8 +32,8 @@ double Pressure(const OpSummary& op, double input_fill) {
 }
 
 std::string Evidence(const OpSummary& op) {
-  return Cat(OpName(op), " is the slow op: it was neither starved nor blocked ", Percent(op.free),
-             " of the time, and its queue was ", Percent(Fill(op)), " full");
+  return Cat("The slow op is ", OpName(op), ": it had input to take and room for output ",
+             Percent(op.free), " of the time, and its queue was ", Percent(Fill(op)), " full");
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ SlowOp FindSlowOp(const PipelineSummary& pipeline) {
     consumer.free = std::max(supply, consumer_fill);
     consumer.starved = 1 - consumer.free;
   }
-  const bool well_fed = consumer.starved < kRarelyStarved && consumer_fill > kNearlyEmpty;
+  const bool well_fed = consumer.starved < kRarelyStarved && consumer_fill > kWellStocked;
   slow.keeps_up = well_fed || Pressure(consumer, consumer_fill) >= pressure[slow.index];
   slow.consumer_wait = slow.keeps_up ? 0 : std::max(consumer.starved, 1 - supply);
   slow.supply = Cat("The consumer's queue was ", Percent(supply), " full on average");

@@ -6,6 +6,11 @@ namespace stallmeter::internal {
 namespace {
 
 constexpr double kSlicesPerWindow = 24;
+constexpr double kEnoughForRates = 2;  // Seconds.
+
+bool HasWork(const Window::Slice& slice) {
+  return std::ranges::any_of(slice.added, [](auto& entry) { return entry.second[kFinished] > 0; });
+}
 
 void AddTo(Totals& sum, const Totals& more) {
   for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += more[i];
@@ -66,7 +71,7 @@ void Window::Advance(const RankReading& reading, double elapsed, double length) 
     if (!resting_ || !interval.timed()) slice.seconds = std::min(slice.seconds, job_seconds);
   } else if (!interval.timed()) {
     slice.seconds = 0;
-    slice.timed = slice.added.empty();
+    slice.timed = !HasWork(slice);
   }
 
   if (resting_ && job_seconds == 0 && job_had_begun) {
@@ -139,8 +144,9 @@ void Window::Trim(double length) {
   for (; slices_.size() > 1; slices_.pop_front()) {
     const Slice& oldest = slices_.front();
     // One that reaches far back says little about now, so it goes as soon as it can be spared.
-    const bool stale = !oldest.timed || oldest.seconds > length;
-    if (seconds_ - oldest.seconds < (stale ? length / 4 : length)) break;
+    double needed = !oldest.timed || oldest.seconds > length ? length / 4 : length;
+    if (!oldest.timed && HasWork(slices_.back())) needed = std::min(needed, kEnoughForRates);
+    if (seconds_ - oldest.seconds < needed) break;
     seconds_ -= oldest.seconds;
   }
   for (auto& [key, source] : sources_) {

@@ -24,8 +24,8 @@ std::string Rounded(double number) {
 }
 
 std::string Duration(double seconds) {
-  if (seconds >= 1 || seconds == 0) return Rounded(seconds) + " s";
-  return seconds >= 1e-3 ? Rounded(seconds * 1e3) + " ms" : Rounded(seconds * 1e6) + " µs";
+  if (seconds >= 0.9995 || seconds == 0) return Rounded(seconds) + " s";
+  return seconds >= 0.9995e-3 ? Rounded(seconds * 1e3) + " ms" : Rounded(seconds * 1e6) + " µs";
 }
 
 std::string Counted(double count, const char* noun) {

@@ -1,0 +1,135 @@
+#include "diagnosis/job.h"
+#include "stallmeter/pipeline.h"
+
+namespace stallmeter::test {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::HasSubstr;
+using enum Verdict;
+
+// read -> decode, with two workers -> the consumer
+class SlowOpTest : public JobTest {
+ protected:
+  struct Load {
+    std::size_t read_size;
+    std::size_t decode_size;
+    double wait;  // Shares of the time, like the next two.
+    double read_busy = 0;
+    double decode_busy = 0;
+  };
+
+  void Play(const Load& load, int tenths = 100) {
+    const auto report = [](const PipelineOp& op, double share) {
+      if (share > 0)
+        op.AddWork(std::chrono::duration_cast<std::chrono::nanoseconds>(share * 100ms));
+    };
+    for (int i = 0; i < tenths; ++i) {
+      read.SetQueueSize(load.read_size);
+      decode.SetQueueSize(load.decode_size);
+      pipeline.Sample();
+      report(read, load.read_busy);
+      report(decode, 2 * load.decode_busy);
+      Run(train, 1, {load.wait / 10, (1 - load.wait) / 10});
+    }
+  }
+
+  Finding Pipeline() const { return Find("pipeline/train"); }
+
+  IteratorMetrics train{"train", "CPU", registry};
+  PipelineMetrics pipeline{"train", registry};
+  PipelineOp read = pipeline.AddOp("read", {{}, 1, 16, {}});
+  PipelineOp decode = pipeline.AddOp("decode", {{read}, 2, 16, {}});
+  PipelineOp consumer = pipeline.AddOp("consumer", {{decode}, 1, 0, {}});
+};
+
+TEST_F(SlowOpTest, AdvisesWorkersUpToTheConsumersSpeed) {
+  Play({16, 0, 1 - 1 / 2.1, 0.2, 1});
+  for (const Finding& finding : {Pipeline(), Find("iterator/train")}) {
+    EXPECT_EQ(finding.verdict, kInputBound);
+    EXPECT_EQ(finding.slow_op_id, decode.id());
+    EXPECT_EQ(finding.advice.value().text,
+              "decode has 2 workers; with 5, throughput rises about 2.1x, and then the consumer "
+              "limits it. This assumes free cores.");
+  }
+  const auto named = Metrics(registry).Series("stallmeter_slow_op");
+  ASSERT_EQ(named.size(), 1);
+  EXPECT_EQ(named[0].labels,
+            (Labels{{"pipeline", "train"}, {"op_id", "1"}, {"op_type", "decode"}}));
+}
+
+TEST_F(SlowOpTest, AdvisesOnlyUpToTheNextOp) {
+  Play({16, 0, 0.9, 0.7, 1});
+  EXPECT_THAT(Pipeline().advice.value().text,
+              HasSubstr("with 4, throughput rises about 1.4x, and then read limits it"));
+}
+
+TEST_F(SlowOpTest, AdviceIsABoundWhereAnOpReportsNoWork) {
+  Play({16, 0, 0.5, 0, 1});
+  EXPECT_THAT(Pipeline().advice.value().text, HasSubstr("rises up to 2x"));
+}
+
+TEST_F(SlowOpTest, NamesTheOpWithNoAdviceFromQueuesAlone) {
+  Play({0, 0, 0.5});
+  EXPECT_EQ(Pipeline().slow_op_type, "read");
+  EXPECT_FALSE(Pipeline().advice);
+}
+
+TEST_F(SlowOpTest, BlamesNoOpWhileTheJobDoesNotWait) {
+  Play({16, 0, 0.02, 0.2, 1});
+  EXPECT_EQ(Pipeline().verdict, kOk);
+  EXPECT_EQ(Pipeline().slow_op_id, consumer.id());
+  EXPECT_EQ(Value("stallmeter_slow_op"), std::nullopt);
+}
+
+TEST_F(SlowOpTest, JudgesQueuesWithNoIterator) {
+  train = {};
+  Play({16, 16, 0});
+  EXPECT_EQ(Pipeline().verdict, kOk);
+  Play({16, 0, 0}, 700);
+  EXPECT_EQ(Pipeline().verdict, kInputBound);
+  EXPECT_EQ(Pipeline().slow_op_id, decode.id());
+}
+
+TEST_F(SlowOpTest, EmptyQueuesOfOpsThatHaveFinishedAreIdle) {
+  train = {};
+  Play({16, 16, 0, 0.1, 0.1});
+  Play({0, 0, 0}, 700);
+  EXPECT_EQ(Pipeline().verdict, kIdle);
+}
+
+TEST_F(SlowOpTest, RemembersTheTreeOfAJobThatHasGone) {
+  Play({16, 0, 0.5, 0.2, 1});
+  pipeline = {};
+  train = {};
+  Pass(5);
+  EXPECT_EQ(Pipeline().slow_op_type, "decode");
+  EXPECT_NEAR(Pipeline().advice.value().speedup, 2, 0.05);
+}
+
+TEST_F(SlowOpTest, OpsThatAreNotJoinedAreUnknown) {
+  train = {};
+  pipeline.AddOp("stray", {{}, 1, 4, {}});
+  Play({16, 0, 0});
+  EXPECT_EQ(Pipeline().verdict, kUnknown);
+  EXPECT_THAT(Pipeline().evidence, HasSubstr("2 trees"));
+}
+
+TEST_F(SlowOpTest, ASavedProfileGetsTheSameOp) {
+  Play({16, 0, 0.5});
+  const auto saved = DiagnoseProfile(*pipeline.Save(folder));
+  EXPECT_EQ(saved->findings.at(0).slow_op_id, decode.id());
+}
+
+TEST_F(JobTest, ARootWithAQueueIsJudgedByItsFill) {
+  const PipelineMetrics pipeline("loader", registry);
+  const PipelineOp root = pipeline.AddOp("load", {{}, 4, 8, {}});
+  for (const auto& [size, verdict] : {std::pair(8, kOk), {0, kInputBound}, {7, kOk}}) {
+    root.SetQueueSize(size);
+    for (int i = 0; i < 140; ++i, Pass(0.5)) pipeline.Sample();
+    EXPECT_EQ(Find("pipeline/loader").verdict, verdict) << size;
+  }
+}
+
+}  // namespace
+}  // namespace stallmeter::test
