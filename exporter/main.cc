@@ -50,6 +50,18 @@ int main(int argc, char** argv) {
   demo->add_option("--epochs", demo_options.epochs, "Stop the work after N passes, and serve on")
       ->type_name("N")
       ->check(CLI::NonNegativeNumber);
+  demo->add_option_function<std::string>(
+          "--slow",
+          [&](const std::string& name) {
+            demo_options.slow = stallmeter::demo::StagesByName().at(name);
+          },
+          "Make this stage the bottleneck")
+      ->type_name("STAGE")
+      ->transform(CLI::IsMember(stallmeter::demo::StagesByName(), CLI::ignore_case));
+  demo->add_option("--workers", demo_options.workers, "Threads that compress")
+      ->type_name("N")
+      ->check(CLI::Range(1, 64))
+      ->capture_default_str();
   demo->callback([&] { status = command::Demo(serving, demo_options); });
 
   std::string config_file;
@@ -57,6 +69,19 @@ int main(int argc, char** argv) {
       app.add_subcommand("check-config", "Validate a config, and print it in full");
   check->add_option("FILE", config_file, "The YAML file")->required();
   check->callback([&] { status = command::CheckConfig(config_file); });
+
+  command::DiagnoseOptions diagnose_options;
+  CLI::App* const diagnose = app.add_subcommand("diagnose", "Say what limits a job");
+  diagnose
+      ->add_option("SOURCE", diagnose_options.source,
+                   "The URL of an endpoint, or a profile in MindSpore's format")
+      ->required();
+  diagnose->add_flag("--json", diagnose_options.json, "Print JSON, for scripts");
+  diagnose
+      ->add_option("--bearer-token-file", diagnose_options.token_file,
+                   "The token, if the endpoint asks for one")
+      ->type_name("FILE");
+  diagnose->callback([&] { status = command::PrintDiagnosis(diagnose_options); });
 
   std::vector<std::string> program;
   CLI::App* const run = AddServing(app, "run", "Run CMD, and serve all of its processes", serving);

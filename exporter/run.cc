@@ -4,11 +4,13 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <iostream>
 #include <map>
 
 #include "base/text.h"
 #include "commands.h"
 #include "serving.h"
+#include "stallmeter/diagnosis.h"
 #include "store/store_file.h"
 
 namespace stallmeter::command {
@@ -89,7 +91,11 @@ int Run(const ServingOptions& serving, const std::vector<std::string>& command) 
         Cat("cannot run ", internal::Quote(command[0]), ": ", internal::ErrorText(error))));
     return error == ENOENT ? kNotFound : kCannotExecute;
   }
-  return ForwardSignalsUntilExit(child, signals);
+  const int status = ForwardSignalsUntilExit(child, signals);
+  if (const Diagnosis diagnosis = Diagnose(registry); !diagnosis.findings.empty()) {
+    std::cerr << diagnosis.ToText();
+  }
+  return status;
 }
 
 }  // namespace stallmeter::command

@@ -13,10 +13,12 @@ int Fail(const Status& cause) {
   return EXIT_FAILURE;
 }
 
+Status LoadConfig(const ServingOptions& options, const Registry& registry) {
+  return options.config.empty() ? Status() : registry.LoadConfig(options.config);
+}
+
 Result<Server> StartServing(const ServingOptions& options, const Registry& registry) {
-  if (!options.config.empty()) {
-    if (Status loaded = registry.LoadConfig(options.config); !loaded.ok()) return loaded;
-  }
+  if (Status loaded = LoadConfig(options, registry); !loaded.ok()) return loaded;
   auto server = Server::Start({options.listen}, registry);
   if (server.ok()) std::cout << server->url() << std::endl;
   return server;

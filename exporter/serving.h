@@ -14,6 +14,7 @@ namespace stallmeter::command {
 // Prints the cause on standard error, and returns the exit status for a failure.
 int Fail(const Status& cause);
 
+Status LoadConfig(const ServingOptions& options, const Registry& registry);
 // Loads --config, starts the endpoint and prints its URL.
 Result<Server> StartServing(const ServingOptions& options, const Registry& registry);
 

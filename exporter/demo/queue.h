@@ -35,6 +35,12 @@ class Queue {
     return item;
   }
 
+  std::size_t capacity() const { return capacity_; }
+  std::size_t size() const {
+    const std::lock_guard lock(mutex_);
+    return items_.size();
+  }
+
   void Close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
@@ -43,7 +49,7 @@ class Queue {
 
  private:
   const std::size_t capacity_;
-  std::mutex mutex_;  // Guards the rest.
+  mutable std::mutex mutex_;  // Guards the rest.
   std::condition_variable changed_;
   std::deque<T> items_;
   bool closed_ = false;
