@@ -135,7 +135,9 @@ function showPipeline(pipeline) {
   }
   const { places, width, height } = layOut(pipeline.ops);
   const slow = pipeline.verdict === "input_bound" ? pipeline.slow_op_id : null;
-  const graph = svg("svg", { width, height, role: "img", "aria-label": pipeline.subject });
+  const frame = { width, height, viewBox: `0 0 ${width} ${height}` };
+  const graph = svg("svg", { ...frame, role: "img", "aria-label": pipeline.subject });
+  graph.style.minWidth = `${0.7 * width}px`; // It shrinks this far, and then scrolls.
   graph.append(...places.map(drawQueue), ...places.map((p) => drawOp(p, p.op.id === slow)));
   byId("graph").replaceChildren(graph);
 }
@@ -148,7 +150,7 @@ function showPlot(id, title, trend, field, format, fixedTop) {
   const place = (p) => `${298 - (296 * p.age_seconds) / span} ${78 - (62 * p[field]) / top}`;
   const plot = svg(
     "svg",
-    { viewBox: "0 0 300 96", role: "img", "aria-label": `${title}: ${figure}` },
+    { viewBox: "0 0 300 99", role: "img", "aria-label": `${title}: ${figure}` },
     svg("path", { class: "rule", d: "M0 16H300M0 78H300" }),
     svg("text", { class: "small", x: 0, y: 94 }, `${duration(span)} ago`),
     svg("text", { class: "small", x: 300, y: 94, "text-anchor": "end" }, "latest"),
