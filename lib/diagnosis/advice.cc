@@ -21,6 +21,19 @@ struct NextLimit {
   bool has_blind_spot = false;  // Something does not report its work.
 };
 
+// For each op, the share of its work that reached the consumer. The rest only filled queues, and
+// will not be needed once they are full.
+std::vector<double> NeededShares(const PipelineSummary& pipeline) {
+  std::vector<double> needed(pipeline.ops.size(), 1);
+  for (std::size_t i = needed.size(); i-- > 0;) {
+    const OpSummary& op = pipeline.ops[i];
+    if (const auto parent = pipeline.tree.parent(i)) needed[i] = needed[*parent];
+    const double items = op.items_per_second.value_or(0) * pipeline.seconds;
+    if (items > 0) needed[i] *= std::clamp(1 - op.growth / items, 0.1, 1.0);
+  }
+  return needed;
+}
+
 // A stage that is busy for a share u of the time can go 1/u times as fast.
 NextLimit FindNextLimit(const PipelineSummary& pipeline, std::size_t slow,
                         std::optional<double> consumer_busy) {
@@ -31,9 +44,11 @@ NextLimit FindNextLimit(const PipelineSummary& pipeline, std::size_t slow,
     limit.speedup = 1 / *busy;
     limit.name = name;
   };
+  const std::vector<double> needed = NeededShares(pipeline);
   for (std::size_t i = 0; i < pipeline.ops.size(); ++i) {
     const OpSummary& op = pipeline.ops[i];
-    if (i != slow && op.capacity > 0) consider(op.busy, OneLine(op.type));
+    if (i == slow || op.capacity == 0) continue;
+    consider(op.busy ? std::optional(*op.busy * needed[i]) : std::nullopt, OneLine(op.type));
   }
   consider(consumer_busy, "the consumer");
   return limit;

@@ -157,7 +157,7 @@ class JobRules {
   }
 
   static bool CanJudge(const LivePipeline& pipeline) {
-    return pipeline.fault.empty() && pipeline.sampled_seconds >= kLeastSeconds;
+    return pipeline.fault.empty() && pipeline.summary.seconds >= kLeastSeconds;
   }
 
   static std::string WhyNot(const LivePipeline& pipeline) {
@@ -170,6 +170,11 @@ class JobRules {
     const bool input_bound = finding.verdict == Verdict::kInputBound;
     if (!CanJudge(pipeline)) {
       if (input_bound) finding.limits.push_back(Cat("No op is named: ", WhyNot(pipeline), '.'));
+    } else if (finding.stalled_in == "input") {
+      // Only if the stall fills enough of the window to show in it.
+      if (consumer.source->quiet_at_least > pipeline.summary.seconds / 2) {
+        NameSlowOp(pipeline.summary, FindSlowOp(pipeline.summary), finding);
+      }
     } else if (finding.verdict >= Verdict::kDeviceBound) {
       const SlowOp slow = FindSlowOp(pipeline.summary);
       if (input_bound && slow.keeps_up && WaitsAtEpochStarts(*consumer.source)) {
@@ -187,7 +192,7 @@ class JobRules {
 
   Finding JudgeAlone(const LivePipeline& pipeline) const {
     Finding finding;
-    if (pipeline.rests || (!pipeline.alive && pipeline.sampled_seconds == 0)) {
+    if (pipeline.rests || (!pipeline.alive && pipeline.summary.seconds == 0)) {
       Conclude(finding, Verdict::kIdle, "No op finished an item in the window.");
     } else if (!CanJudge(pipeline)) {
       Conclude(finding, Verdict::kUnknown, Cat("Too little evidence: ", WhyNot(pipeline), '.'));

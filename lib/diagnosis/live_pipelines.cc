@@ -56,11 +56,11 @@ void Summarize(const LiveOps& ops, LivePipeline& pipeline) {
       lacks_states = true;
       continue;
     }
-    pipeline.sampled_seconds = std::min(in_states, seconds);
+    pipeline.summary.seconds = std::min(in_states, seconds);
     op.free = added[kFree] / in_states;
     op.starved = added[kStarved] / in_states;
     op.blocked = added[kBlocked] / in_states;
-    op.mean_size = added[kOccupancy] / pipeline.sampled_seconds;
+    op.mean_size = added[kOccupancy] / pipeline.summary.seconds;
     op.growth = added[kGrowth];
     if (added[kFinished] > 0) op.items_per_second = added[kFinished] / seconds;
     if (added[kBusy] > 0 && added[kWorkerSeconds] > 0) {
@@ -68,7 +68,7 @@ void Summarize(const LiveOps& ops, LivePipeline& pipeline) {
     }
   }
   pipeline.rests = reports_items && !finished_items;
-  pipeline.fault = lacks_states && pipeline.sampled_seconds > 0
+  pipeline.fault = lacks_states && pipeline.summary.seconds > 0
                        ? "some ops have no samples, perhaps for want of limits.series_per_metric"
                        : FaultOf(tree);
 }

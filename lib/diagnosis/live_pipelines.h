@@ -14,7 +14,6 @@ struct LivePipeline {
   PipelineSummary summary;  // It may be empty, and is fit to judge only if there is no `fault`.
   std::string fault;
   bool alive = false;
-  double sampled_seconds = 0;
   bool rests = false;  // Its ops report their items, and finished none in the window.
 };
 

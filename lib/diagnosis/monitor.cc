@@ -27,10 +27,10 @@ Nanos CpuTime() {
 
 }  // namespace
 
-std::shared_ptr<const Diagnosis> Monitor::Judge(const Snapshot& snapshot) {
+void Monitor::AddGaugesTo(Snapshot& snapshot) {
   const std::lock_guard lock(mutex_);
   if (!Stands(snapshot.time(), judge_cost_)) Take(snapshot);
-  return diagnosis_;
+  for (const FamilySnapshot& family : gauges_->families()) snapshot.Insert(family, gauges_);
 }
 
 std::shared_ptr<const Diagnosis> Monitor::Recent() {
@@ -65,7 +65,8 @@ void Monitor::Take(const Snapshot& snapshot) {
   // Another thread may have come first with a later one.
   if (diagnosis_ != nullptr && snapshot.time() < *taken_at_) return;
   const Nanos start = CpuTime();
-  const auto settings = registry_.config().Get()->diagnosis;
+  const std::shared_ptr<const Config> config = registry_.config().Get();
+  const auto& settings = config->diagnosis;
   const double elapsed = taken_at_ ? ToSeconds(snapshot.time() - *taken_at_) : kForever;
   taken_at_ = snapshot.time();
 
@@ -74,7 +75,9 @@ void Monitor::Take(const Snapshot& snapshot) {
   for (const auto& [rank, reading] : readings) {
     ranks_[rank].Advance(reading, elapsed, ToSeconds(settings.window));
   }
-  diagnosis_ = std::make_shared<Diagnosis>(JudgeRanks(ranks_, ToSeconds(settings.stall_after)));
+  auto diagnosis = std::make_shared<Diagnosis>(JudgeRanks(ranks_, ToSeconds(settings.stall_after)));
+  gauges_ = std::make_shared<DiagnosisGauges>(*diagnosis, config->labels, gauges_.get());
+  diagnosis_ = std::move(diagnosis);
   judge_cost_ = CpuTime() - start;
 }
 

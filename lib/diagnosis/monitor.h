@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/threads.h"
+#include "diagnosis/gauges.h"
 #include "diagnosis/window.h"
 #include "metrics/registry_state.h"
 #include "metrics/snapshot.h"
@@ -19,10 +20,10 @@ class Monitor {
  public:
   explicit Monitor(RegistryState& registry) : registry_(registry) {}
 
-  // For a scrape. The last findings stand if they are so new that judging again would cost more
-  // than the Monitor's share of a core.
-  std::shared_ptr<const Diagnosis> Judge(const Snapshot& snapshot);
-  // The same, with a Snapshot of its own.
+  // Adds the findings to a scrape. The last findings stand if they are so new that judging again
+  // would cost more than the Monitor's share of a core.
+  void AddGaugesTo(Snapshot& snapshot);
+  // Findings that stand, or else fresh ones.
   std::shared_ptr<const Diagnosis> Recent();
   // Always from a new Snapshot.
   std::shared_ptr<const Diagnosis> Fresh();
@@ -39,6 +40,7 @@ class Monitor {
   std::map<std::string, Window> ranks_;
   std::optional<Nanos> taken_at_;
   std::shared_ptr<const Diagnosis> diagnosis_;
+  std::shared_ptr<const DiagnosisGauges> gauges_;
   // CPU time, at the last.
   Nanos collect_cost_{0};
   Nanos judge_cost_{0};

@@ -79,8 +79,8 @@ void JudgeShares(double wait, const std::string& waiting, const std::optional<De
       finding.evidence += Cat(" The loss is at most ", Percent(std::min(wait, unused)), '.');
     }
   } else if (device) {
-    Conclude(finding, Verdict::kHostBound,
-             shares + " Input does not explain the idle time: look at the host's own work.");
+    Conclude(finding, Verdict::kHostBound, shares + " Input does not explain the idle time.");
+    finding.limits.emplace_back("Device work that is not timed counts as idle time.");
   } else {
     Conclude(finding, Verdict::kOk, "The input keeps up. " + shares);
   }
@@ -88,11 +88,12 @@ void JudgeShares(double wait, const std::string& waiting, const std::optional<De
 
 void NameSlowOp(const PipelineSummary& pipeline, const SlowOp& slow, Finding& finding) {
   const bool input_bound = finding.verdict == Verdict::kInputBound;
-  const OpSummary& op = input_bound ? pipeline.ops[slow.index] : pipeline.ops.back();
+  const bool waits = input_bound || finding.verdict == Verdict::kStalled;
+  const OpSummary& op = waits ? pipeline.ops[slow.index] : pipeline.ops.back();
   finding.slow_op_id = op.id;
   finding.slow_op_type = op.type;
+  if (waits) finding.evidence += Cat(' ', slow.evidence);
   if (!input_bound) return;
-  finding.evidence += Cat(' ', slow.evidence);
   const OpSummary& root = pipeline.ops.back();
   std::optional<double> host_busy = root.capacity == 0 ? root.busy : std::nullopt;
   if (finding.input_wait) host_busy = 1 - *finding.input_wait;

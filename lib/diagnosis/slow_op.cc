@@ -39,7 +39,8 @@ std::string Evidence(const OpSummary& op) {
 }  // namespace
 
 SlowOp FindSlowOp(const PipelineSummary& pipeline) {
-  const auto& [tree, ops] = pipeline;
+  const OpTree& tree = pipeline.tree;
+  const std::vector<OpSummary>& ops = pipeline.ops;
   std::vector<double> input_fill(ops.size(), 1);
   std::vector<double> pressure(ops.size(), -1);
   const std::size_t root = ops.size() - 1;

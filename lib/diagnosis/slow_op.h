@@ -14,6 +14,7 @@ namespace stallmeter::internal {
 struct PipelineSummary {
   OpTree tree;
   std::vector<OpSummary> ops;
+  double seconds = 0;  // That were sampled.
 };
 
 struct SlowOp {

@@ -60,6 +60,8 @@ void UpdateQuiet(Source& source, SourceKind kind, const Totals& added, const Int
 
 Totals Source::Advance(SourceKind kind, Reading next, const Interval& interval) {
   if (kind == SourceKind::kIterator) AdjustIterator(*this, next);
+  // A pipeline that is built anew for each epoch goes on from where the last one was.
+  if (kind == SourceKind::kOp && !next.alive) next.totals[kGrowth] = now.totals[kGrowth];
   Totals added;
   for (std::size_t i = 0; i < added.size(); ++i) {
     added[i] = next.totals[i] - now.totals[i];
@@ -79,7 +81,6 @@ Totals Source::Advance(SourceKind kind, Reading next, const Interval& interval) 
         was_alive && now.alive ? interval.elapsed : std::min(sampled, interval.elapsed);
     added[kWorkerSeconds] =
         last_alive.gauges[kWorkers] * std::max(added[kSampledSeconds] - interval.paused, 0.0);
-    if (!now.alive) added[kGrowth] = 0;
   }
   UpdateQuiet(*this, kind, added, interval);
   return added;

@@ -68,7 +68,7 @@ void Window::Advance(const RankReading& reading, double elapsed, double length) 
   resting_ = IsResting(slice);
   if (!job_had_begun && !serves && HasFinished(SourceKind::kIterator)) {
     slices_.clear();  // They hold the start-up.
-    if (!resting_ || !interval.timed()) slice.seconds = std::min(slice.seconds, job_seconds);
+    slice.seconds = std::min(slice.seconds, job_seconds);
   } else if (!interval.timed()) {
     slice.seconds = 0;
     slice.timed = !HasWork(slice);

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "diagnosis/monitor.h"
-#include "diagnosis/report.h"
 #include "exposition/process_metrics.h"
 #include "metrics/collector.h"
 
@@ -59,7 +58,7 @@ class Sources {
 
 Snapshot Gather(RegistryState& registry, Detail detail, Extent extent) {
   Snapshot snapshot = registry.collector().Collect(detail);
-  AddGauges(*registry.Attachment<Monitor>().Judge(snapshot), snapshot);
+  registry.Attachment<Monitor>().AddGaugesTo(snapshot);
   snapshot.Add({"stallmeter_build_info",
                 "The version of stallmeter that serves these metrics.",
                 MetricType::kGauge,

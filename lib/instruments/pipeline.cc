@@ -39,7 +39,7 @@ class Pipeline {
   PipelineOp AddOp(std::string_view type, OpOptions options) {
     if (const Status usable = status(); !usable.ok()) return Refuse(usable);
     std::unique_lock lock(mutex_);
-    if (const Status fits = Check(options); !fits.ok()) {
+    if (const Status fits = Check(type, options); !fits.ok()) {
       lock.unlock();
       return Refuse(fits);
     }
@@ -138,9 +138,12 @@ class Pipeline {
     return index < ops_.size() && ops_[index].op == op.op_;
   }
 
-  Status Check(const OpOptions& options) const {
+  Status Check(std::string_view type, const OpOptions& options) const {
     if (closed_) return Status::Error("the pipeline is closed");
     if (ops_.size() >= kMaxOps) return Status::Error(Cat("over ", kMaxOps, " ops"));
+    if (type.size() > kMaxTextBytes) {
+      return Status::Error(Cat("the type is over ", kMaxTextBytes, " bytes"));
+    }
     if (options.workers < 0) return Status::Error("workers is negative");
     if (options.capacity > kMaxQueueSize) {
       return Status::Error(Cat("capacity is over ", kMaxQueueSize));

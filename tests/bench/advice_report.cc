@@ -117,12 +117,15 @@ class RunningPipeline {
     const double shape = 1 / (op.noise * op.noise);
     std::gamma_distribution seconds(shape, op.mean_seconds / shape);
     const bool consumes = op.capacity == 0;
+    Seconds overslept(0);  // Made up for, so that an op's speed does not follow the machine's load.
     while (!stopping_) {
       IteratorCall call = consumes ? iterator_.RecordStart() : IteratorCall();
       for (const int input : op.inputs) queues_[input].Pop();
       call.RecordStop();
       OpWork work = consumes ? OpWork() : ops_[index].StartWork();
-      std::this_thread::sleep_for(Seconds(seconds(random)));
+      const auto end = std::chrono::steady_clock::now() + Seconds(seconds(random)) - overslept;
+      std::this_thread::sleep_until(end);
+      overslept = std::chrono::steady_clock::now() - end;
       work.Finish();
       if (consumes) ++consumed_;
       if (!consumes) queues_[index].Push(0);
@@ -168,9 +171,13 @@ int main(int argc, char** argv) {
   for (int start = first; start < first + kPipelines; start += kAtOnce) {
     std::vector<std::future<Trial>> trials(kAtOnce);
     for (int i = 0; i < kAtOnce; ++i) trials[i] = std::async(std::launch::async, Try, start + i);
-    for (auto& future : trials) {
-      const Trial trial = future.get();
+    for (int seed = start; seed < start + kAtOnce; ++seed) {
+      const Trial trial = trials[seed - start].get();
       const double error = std::abs(trial.predicted / trial.measured - 1);
+      if (!trial.right_op || error > 0.07) {
+        std::printf("Seed %d: the %s op; predicted %.0f items/s, measured %.0f\n", seed,
+                    trial.right_op ? "right" : "wrong", trial.predicted, trial.measured);
+      }
       right += trial.right_op ? 1 : 0;
       close += error <= 0.1 ? 1 : 0;
       total_error += error;

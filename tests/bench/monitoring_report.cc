@@ -13,7 +13,6 @@
 #include <thread>
 
 #include "diagnosis/monitor.h"
-#include "diagnosis/report.h"
 #include "metrics/collector.h"
 
 namespace {
@@ -102,7 +101,7 @@ void ReportScrape(int iterators, int unrelated) {
     const double scraped = CpuSeconds();
     internal::Snapshot snapshot = registry.state().collector().Collect();
     const double collected = CpuSeconds();
-    AddGauges(*registry.state().Attachment<internal::Monitor>().Judge(snapshot), snapshot);
+    registry.state().Attachment<internal::Monitor>().AddGaugesTo(snapshot);
     if (i >= 0) diagnosis += CpuSeconds() - collected;
     if (i >= 0) scrape += scraped - start;
   }

@@ -127,6 +127,11 @@ TEST_F(ServingTest, AMonitorThatComesLateHasRatesWithinSeconds) {
   EXPECT_EQ(Model().verdict, kDeviceBound);
 }
 
+TEST_F(ServingTest, ModelsWithOneSubjectGiveOneSetOfGauges) {
+  const ModelMetrics namesake("resnet/2", registry);
+  EXPECT_EQ(Metrics(registry).Series("stallmeter_verdict").size(), 8);
+}
+
 TEST_F(ServingTest, AnIdleDeviceIsNoFaultOfAServer) {
   Serve(50, 1, 1, {0, 0.3, 0.1});
   EXPECT_EQ(Model().verdict, kOk);

@@ -64,6 +64,24 @@ TEST_F(SlowOpTest, AdvisesOnlyUpToTheNextOp) {
               HasSubstr("with 4, throughput rises about 1.4x, and then read limits it"));
 }
 
+TEST_F(JobTest, AnOpThatIsOnlyFillingItsQueueIsNotTheNextLimit) {
+  const IteratorMetrics train("train", "CPU", registry);
+  const PipelineMetrics pipeline("train", registry);
+  const PipelineOp read = pipeline.AddOp("read", {{}, 1, 1000, {}});
+  const PipelineOp decode = pipeline.AddOp("decode", {{read}, 1, 16, {}});
+  pipeline.AddOp("consumer", {{decode}, 1, 0, {}});
+  // Both work all the time, and read is three times as fast.
+  for (int tenth = 0; tenth < 200; ++tenth) {
+    read.AddWork(100ms, 3);
+    decode.AddWork(100ms, 1);
+    read.SetQueueSize(2 * tenth + 2);
+    pipeline.Sample();
+    Run(train, 1, {0.09, 0.01});
+  }
+  EXPECT_EQ(Find("pipeline/train").slow_op_type, "decode");
+  EXPECT_NEAR(Find("pipeline/train").advice.value().speedup, 3, 0.1);
+}
+
 TEST_F(SlowOpTest, AdviceIsABoundWhereAnOpReportsNoWork) {
   Play({16, 0, 0.5, 0, 1});
   EXPECT_THAT(Pipeline().advice.value().text, HasSubstr("rises up to 2x"));
@@ -80,6 +98,30 @@ TEST_F(SlowOpTest, BlamesNoOpWhileTheJobDoesNotWait) {
   EXPECT_EQ(Pipeline().verdict, kOk);
   EXPECT_EQ(Pipeline().slow_op_id, consumer.id());
   EXPECT_EQ(Value("stallmeter_slow_op"), std::nullopt);
+}
+
+TEST_F(SlowOpTest, NamesTheOpInWhichTheInputHangs) {
+  Play({16, 16, 0, 0.2, 0.2});
+  const IteratorCall call = train.RecordStart();
+  decode.SetQueueSize(0);
+  for (int i = 0; i < 130; ++i, Pass(0.5)) pipeline.Sample();
+  EXPECT_EQ(Pipeline().verdict, kStalled);
+  EXPECT_EQ(Pipeline().slow_op_id, decode.id());
+  EXPECT_FALSE(Pipeline().advice);
+}
+
+TEST_F(SlowOpTest, FollowsAPipelineThatIsBuiltAnewForEachEpoch) {
+  for (int epoch = 0; epoch < 10; ++epoch) {
+    pipeline = PipelineMetrics("train", registry);
+    read = pipeline.AddOp("read", {{}, 1, 16, {}});
+    decode = pipeline.AddOp("decode", {{read}, 2, 16, {}});
+    pipeline.AddOp("consumer", {{decode}, 1, 0, {}});
+    Play({16, 0, 0.5, 0.2, 1}, 40);
+    pipeline = {};
+    Run(train, 1, {0.5, 0.5});
+  }
+  EXPECT_EQ(Pipeline().slow_op_type, "decode");
+  EXPECT_LE(Pipeline().ops.at(0).growth, 16);
 }
 
 TEST_F(SlowOpTest, JudgesQueuesWithNoIterator) {

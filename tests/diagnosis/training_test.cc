@@ -172,6 +172,15 @@ TEST_F(TrainingTest, TimeBetweenEpochsCountsOnceTheJobGoesOn) {
   EXPECT_EQ(Train().verdict, kOk);
 }
 
+TEST_F(TrainingTest, AJobThatRanBetweenTwoLooksIsJudged) {
+  watched = false;
+  EXPECT_EQ(Train().verdict, kIdle);
+  Pass(100);
+  Run(train, 20, kHungry);
+  train.EndEpoch();
+  EXPECT_EQ(Train().verdict, kInputBound);
+}
+
 TEST_F(TrainingTest, FollowsAChangeWithinTheWindow) {
   Configure("diagnosis: {window: 10s}");
   Run(train, 200, kHungry);
@@ -218,6 +227,8 @@ TEST_F(TrainingTest, ScrapesCarryOneVerdictOfEight) {
   EXPECT_EQ(metrics.Value("stallmeter_verdict", {{"verdict", "input_bound"}}), 1);
   EXPECT_EQ(metrics.Value("stallmeter_straggler", subject), 0);
   EXPECT_NEAR(metrics.Value("stallmeter_input_wait_ratio", subject).value(), 0.5, 0.02);
+  Configure("labels: {team: vision}");
+  EXPECT_EQ(Value("stallmeter_verdict", {{"team", "vision"}}), 1);
 }
 
 // Each rank is a registry of its own on one store, which a sidecar reads.
