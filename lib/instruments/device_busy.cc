@@ -33,10 +33,13 @@ class DeviceBusy::Flush final : public Poller::Task {
 
 void DeviceBusy::AddHostSpan(Span span) noexcept try {
   Backlog& backlog = backlogs_[OwnShardNumber()];
-  if (backlog.open.load(std::memory_order_relaxed) || !mutex_.try_lock())
+  if (backlog.open.load(std::memory_order_relaxed) || adding_.load(std::memory_order_relaxed)) {
     return Defer(backlog, span);
-  const std::lock_guard lock(mutex_, std::adopt_lock);
+  }
+  const std::lock_guard lock(lock_);
+  adding_.store(true, std::memory_order_relaxed);
   seconds_.Add(union_.Add({span.start + host_to_union_, span.end + host_to_union_}));
+  adding_.store(false, std::memory_order_relaxed);
 } catch (const std::bad_alloc&) {
 }
 
@@ -51,7 +54,7 @@ void DeviceBusy::Defer(Backlog& backlog, Span span) {
 }
 
 void DeviceBusy::Drain(Backlog& backlog) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_);
   for (Span& span : backlog.spans) span = {span.start + host_to_union_, span.end + host_to_union_};
   seconds_.Add(union_.AddAll(backlog.spans));
   backlog.spans.clear();
@@ -62,7 +65,7 @@ Nanos DeviceBusy::AddDeviceSpan(const DeviceTimes& times, Nanos tracked, Nanos n
   Nanos bound = now - times.ended;
   if (times.queued) bound = std::min(bound, tracked - *times.queued);
 
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(lock_);
   if (!device_to_union_) device_to_union_ = device_to_host_ = bound;
   device_to_host_ = std::min(bound, device_to_host_ + MostDrift(abs(now - estimated_at_)));
   estimated_at_ = now;
@@ -78,7 +81,8 @@ Nanos DeviceBusy::AddDeviceSpan(const DeviceTimes& times, Nanos tracked, Nanos n
 
 void DeviceBusy::OnFork() {
   for (Backlog& backlog : backlogs_) Renew(backlog);
-  Renew(mutex_);
+  Renew(lock_);
+  adding_ = false;
   Renew(union_);
 }
 

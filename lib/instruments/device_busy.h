@@ -3,7 +3,6 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -44,7 +43,8 @@ class DeviceBusy : public std::enable_shared_from_this<DeviceBusy> {
 
   // The union has a clock of its own, at a fixed distance from the device's. So a better estimate
   // of the device's clock never disturbs the union of the device's own spans.
-  std::mutex mutex_;  // Guards the rest.
+  alignas(kCacheLine) SpinLock lock_;  // Guards the rest.
+  std::atomic<bool> adding_ = false;   // A hint that the lock is taken.
   SpanUnion union_;
   Nanos host_to_union_{0};
   std::optional<Nanos> device_to_union_;

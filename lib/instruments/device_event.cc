@@ -107,7 +107,7 @@ class Event final : public Poller::Task {
 
   static DeviceEvent ForUser(DeviceOp* op, bool measured) {
     DeviceEvent handle = Make(Source::kUser, RegistryOf(op));
-    if (measured) handle.event_->timer_ = op->Start();
+    if (measured) op->Start(handle.event_->timer_);
     return handle;
   }
 
@@ -178,7 +178,8 @@ class Event final : public Poller::Task {
     }
     std::unique_lock lock(lock_);
     if (ended()) return;
-    Record(outcome, DeviceOp::Stop(timer_, outcome));
+    ending_.outcome = outcome;
+    DeviceOp::Stop(timer_, outcome, &ending_.own);
     End(lock);
   }
 
@@ -192,7 +193,7 @@ class Event final : public Poller::Task {
     TakeWork();
     const std::optional<Timing> timing = DeviceOp::Settle(timer_, *result);
     std::unique_lock lock(lock_);
-    Record(result->outcome, timing);
+    ending_ = {result->outcome, timing};
     End(lock);
     return true;
   }
@@ -264,11 +265,6 @@ class Event final : public Poller::Task {
     return std::move(links_->work);
   }
 
-  void Record(Outcome outcome, const std::optional<Timing>& timing) {
-    ending_.outcome = outcome;
-    ending_.own = timing;
-  }
-
   void OnMemberEnd(const Ending& member) {
     std::unique_lock lock(lock_);
     if (ending_.outcome == Outcome::kOk || member.outcome == Outcome::kError) {
@@ -280,7 +276,10 @@ class Event final : public Poller::Task {
 
   void End(std::unique_lock<SpinLock>& lock) {
     ended_.store(true, std::memory_order_release);
-    if (links_ == nullptr) return;
+    if (links_ != nullptr) TellAll(lock);
+  }
+
+  void TellAll(std::unique_lock<SpinLock>& lock) {
     // Copies, since a handler may drop the last reference to this.
     const std::shared_ptr<Links> links = links_;
     const Ending ending = ending_;

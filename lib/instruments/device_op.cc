@@ -59,35 +59,55 @@ Counter DeviceOp::Declare(Outcome outcome) {
                             {{"outcome", kOutcomeNames[IndexOf(outcome)]}});
 }
 
-DeviceTimer DeviceOp::Start() noexcept {
-  DeviceTimer timer;
-  auto* const shard = OwnShard<PendingShard>(series_);
-  if (shard == nullptr) return timer;
-  {
-    const std::lock_guard lock(shard->lock);
-    shard->pending.Set(++shard->users);
-  }
-  RequestContext* const request = RequestContext::Current();
-  timer.open_ = {.op = this,
-                 .shard = shard,
-                 .request = request == nullptr ? nullptr : request->Claim(),
-                 .start = clock_.Now(),
-                 .generation = ForkGeneration()};
-  return timer;
+template <typename Record>
+void DeviceOp::Close(DeviceTimer& timer, std::optional<Nanos> runtime,
+                     const Record& record) noexcept {
+  timer.open_.op = nullptr;
+  if (timer.open_.request != nullptr) timer.open_.request->Settle(runtime);
+  auto& shard = static_cast<PendingShard&>(*timer.open_.shard);
+  std::unique_lock lock(shard.lock);
+  record();  // After the lock, which would otherwise wait for its stores.
+  shard.pending.Set(shard.users - 1);
+  Leave(shard, lock);
 }
 
-std::optional<Timing> DeviceOp::Stop(DeviceTimer& timer, Outcome outcome) noexcept {
+// Work that was rejected never ran, like work that was cancelled.
+inline void DeviceOp::Count(Outcome outcome) const noexcept {
+  outcomes_[std::min(IndexOf(outcome), IndexOf(Outcome::kCancelled))].Increment();
+}
+
+void DeviceOp::Start(DeviceTimer& timer) noexcept {
+  auto* const shard = OwnShard<PendingShard>(series_);
+  if (shard == nullptr) return;
+  timer.open_.start = clock_.Now();
+  timer.open_.op = this;
+  timer.open_.shard = shard;
+  timer.open_.generation = ForkGeneration();
+  if (RequestContext* const request = RequestContext::Current())
+    timer.open_.request = request->Claim();
+  const std::lock_guard lock(shard->lock);
+  shard->pending.Set(++shard->users);
+}
+
+void DeviceOp::Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* timing) noexcept {
   DeviceOp* const op = Of(timer);
-  if (op == nullptr) return std::nullopt;
-  const Span span = {timer.open_.start, std::max(timer.open_.start, op->clock_.Now())};
-  op->durations_[static_cast<int>(Interval::kDuration)].Observe(span.length());
-  op->device_->busy().AddHostSpan(span);
-  op->Close(timer, outcome, span.length());
-  return Timing{{span.start, span.end}};
+  if (op == nullptr) return;
+  const Nanos start = timer.open_.start;
+  const Nanos end = std::max(start, op->clock_.Now());
+  if (timing != nullptr) timing->emplace(Timing{{start, end}});
+  op->device_->busy().AddHostSpan({start, end});
+  op->Close(timer, end - start, [&] {
+    op->durations_[static_cast<int>(Interval::kDuration)].Observe(end - start);
+    op->Count(outcome);
+  });
 }
 
 void DeviceOp::Abandon(DeviceTimer& timer, std::optional<Outcome> outcome) noexcept {
-  if (DeviceOp* const op = Of(timer)) op->Close(timer, outcome, std::nullopt);
+  DeviceOp* const op = Of(timer);
+  if (op == nullptr) return;
+  op->Close(timer, std::nullopt, [&] {
+    if (outcome) op->Count(*outcome);
+  });
 }
 
 bool DeviceOp::BeginTracking(DeviceTimer& timer) noexcept {
@@ -98,7 +118,7 @@ bool DeviceOp::BeginTracking(DeviceTimer& timer) noexcept {
     return true;
   }
   op->Drop(DropReason::kPendingLimit, "too many events are pending on its device");
-  op->Close(timer, std::nullopt, std::nullopt);
+  Abandon(timer, std::nullopt);
   return false;
 }
 
@@ -110,7 +130,7 @@ std::optional<Timing> DeviceOp::Settle(DeviceTimer& timer, const DeviceResult& r
   if (result.outlasted_scope) device.CountStreamTimer(*result.outlasted_scope);
   if (!result.times || result.times->ended < result.times->started) {
     if (result.times) op->Drop(DropReason::kInvalidValue, "an event ended before it started");
-    op->Close(timer, result.outcome, std::nullopt);
+    Abandon(timer, result.outcome);
     return std::nullopt;
   }
   const DeviceTimes& times = *result.times;
@@ -121,27 +141,15 @@ std::optional<Timing> DeviceOp::Settle(DeviceTimer& timer, const DeviceResult& r
       op->durations_[static_cast<int>(interval)].Observe(span->length());
     }
   }
-  op->Close(timer, result.outcome, times.ended - times.started);
+  op->Close(timer, times.ended - times.started, [&] { op->Count(result.outcome); });
   return timing;
-}
-
-void DeviceOp::Close(DeviceTimer& timer, std::optional<Outcome> outcome,
-                     std::optional<Nanos> runtime) noexcept {
-  timer.open_.op = nullptr;
-  if (timer.open_.request != nullptr) timer.open_.request->Settle(runtime);
-  // Work that was rejected never ran, like work that was cancelled.
-  if (outcome) outcomes_[std::min(IndexOf(*outcome), IndexOf(Outcome::kCancelled))].Increment();
-  auto& shard = static_cast<PendingShard&>(*timer.open_.shard);
-  std::unique_lock lock(shard.lock);
-  shard.pending.Set(shard.users - 1);
-  Leave(shard, lock);
 }
 
 }  // namespace internal
 
 using internal::DeviceOp;
 
-void DeviceTimer::Stop(Outcome outcome) noexcept { DeviceOp::Stop(*this, outcome); }
+void DeviceTimer::Stop(Outcome outcome) noexcept { DeviceOp::Stop(*this, outcome, nullptr); }
 
 Outcome DeviceTimer::ScopeOutcome() const noexcept {
   return std::uncaught_exceptions() > open_.exceptions ? Outcome::kError : Outcome::kOk;
@@ -155,8 +163,9 @@ DeviceOpMetrics::DeviceOpMetrics(std::string_view op, std::string_view device,
 }
 
 DeviceTimer DeviceOpMetrics::StartTimer() const noexcept {
-  DeviceTimer timer = op_.instrument->Start();
+  DeviceTimer timer;
   timer.open_.exceptions = std::uncaught_exceptions();
+  op_.instrument->Start(timer);
   return timer;
 }
 

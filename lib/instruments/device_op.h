@@ -31,12 +31,13 @@ class DeviceOp final : public Sharded {
  public:
   DeviceOp(const Registry& registry, std::string_view op, const Result<std::string>& device);
 
-  DeviceTimer Start() noexcept;
+  // Opens a closed timer, in place.
+  void Start(DeviceTimer& timer) noexcept;
 
   // Each of the rest does nothing to a timer that is closed or was inherited.
 
-  // Closes `timer` with its own time.
-  static std::optional<Timing> Stop(DeviceTimer& timer, Outcome outcome) noexcept;
+  // Closes `timer` with its own time, which also goes to `timing` unless that is null.
+  static void Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* timing) noexcept;
   // Closes it with an outcome and no time, or with neither.
   static void Abandon(DeviceTimer& timer, std::optional<Outcome> outcome) noexcept;
   // Readies it to be closed by Settle. If too much is pending, this closes it instead.
@@ -61,8 +62,10 @@ class DeviceOp final : public Sharded {
 
   DurationHistogram Declare(std::string_view interval);
   Counter Declare(Outcome outcome);
-  void Close(DeviceTimer& timer, std::optional<Outcome> outcome,
-             std::optional<Nanos> runtime) noexcept;
+  // `record` runs just before the event ceases to be pending.
+  template <typename Record>
+  void Close(DeviceTimer& timer, std::optional<Nanos> runtime, const Record& record) noexcept;
+  void Count(Outcome outcome) const noexcept;
 
   const Registry registry_;
   const Clock clock_ = registry_.state().clock();

@@ -41,11 +41,22 @@ class Phases final : public Sharded {
     const Phase& phase = phases_[run.laps++];
     const Nanos now = std::max(clock_.Now(), run.lap_start);
     const Nanos span = now - std::exchange(run.lap_start, now);
-    phase.duration.Observe(span);
+    if (span < kHoldBelow && run.laps < phases_.size() && run.held < std::size(run.held_nanos)) {
+      run.held_nanos[run.held++] = span.count();
+    } else {
+      ObserveHeld(owner, run.laps - 1);
+      phase.duration.Observe(span);
+    }
     if (logged_.load(std::memory_order_relaxed)) [[unlikely]] {
       LogLap(phase, span);
       run.lap_start = clock_.Now();  // Writing the line is no part of the next phase.
     }
+  }
+
+  void End(PhaseRun& owner) noexcept {
+    ObserveHeld(owner, owner.run_.laps);
+    std::unique_lock lock(owner.run_.shard->lock);
+    Leave(*owner.run_.shard, lock);
   }
 
   const Gate& gate() const { return gate_; }
@@ -54,6 +65,10 @@ class Phases final : public Sharded {
   }
 
  private:
+  // A clock read waits for the observation before it, which would add much to so short a phase.
+  // Such laps are observed together: at the next long lap, the last lap or the run's end.
+  static constexpr Nanos kHoldBelow = std::chrono::microseconds(1);
+
   struct Phase {
     DurationHistogram duration;
     std::string log_name;
@@ -68,6 +83,14 @@ class Phases final : public Sharded {
                         OneLine(absl::AsciiStrToUpper(name))});
     }
     return phases;
+  }
+
+  // The held laps are those just before `next`.
+  void ObserveHeld(PhaseRun& owner, std::uint32_t next) const noexcept {
+    const std::uint32_t held = std::exchange(owner.run_.held, 0);
+    for (std::uint32_t i = 0; i < held; ++i) {
+      phases_[next - held + i].duration.Observe(Nanos(owner.run_.held_nanos[i]));
+    }
   }
 
   [[gnu::noinline]] void LogLap(const Phase& phase, Nanos span) const noexcept try {
@@ -103,9 +126,7 @@ void PhaseRun::RecordLap() noexcept {
 }
 
 void PhaseRun::End() noexcept {
-  if (run_.generation != ForkGeneration()) return;
-  std::unique_lock lock(run_.shard->lock);
-  run_.phases->Leave(*run_.shard, lock);
+  if (run_.generation == ForkGeneration()) run_.phases->End(*this);
 }
 
 PhaseMetrics::PhaseMetrics(std::string_view op, const std::vector<std::string>& phases,

@@ -50,7 +50,7 @@ class SpanUnion {
       blocks_.back().end = block.end;
       blocks_.back().covered += block.covered;
     } else {
-      blocks_.push_back(block);
+      blocks_.emplace_back() = block;
     }
   }
   void PoolOldBlocks();

@@ -35,6 +35,15 @@ TEST_F(PhasesTest, EachLapGoesToItsPhaseAndAnEarlyEndKeepsItsLaps) {
   EXPECT_THAT(LogLines(), ::testing::IsEmpty());
 }
 
+TEST_F(PhasesTest, VeryShortLapsGoToTheirPhasesToo) {
+  Run({1ns, 20ns, 300ns});
+  Run({2ns, 5us});
+  Run({4ns, 40ns});
+  EXPECT_DOUBLE_EQ(*Value(kDuration, {{"phase", "get_shape"}}), 7e-9);
+  EXPECT_DOUBLE_EQ(*Value(kDuration, {{"phase", "infer_shape"}}), 5060e-9);
+  EXPECT_DOUBLE_EQ(*Value(kDuration, {{"phase", "set_shape"}}), 300e-9);
+}
+
 TEST_F(PhasesTest, AnExtraLapIsDroppedAndCounted) {
   Run({1s, 1s, 1s, 1s});
   EXPECT_EQ(Count(kDuration), 3);

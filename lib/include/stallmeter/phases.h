@@ -48,6 +48,8 @@ class [[nodiscard]] STALLMETER_EXPORT PhaseRun {
     std::chrono::nanoseconds lap_start{0};
     std::uint32_t laps = 0;
     std::uint16_t generation = 0;
+    std::uint16_t held = 0;  // How many of the latest laps are not yet observed.
+    std::uint16_t held_nanos[4] = {};
   } run_;
 };
 
