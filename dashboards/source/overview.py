@@ -53,6 +53,7 @@ def _diagnosis() -> list[list[Json]]:
         most_urgent_verdict(*subject),
         subject,
         ValueColumn("verdict", VERDICT_STATES),
+        empty="-",
     )
     straggling = table(
         "Stragglers",
