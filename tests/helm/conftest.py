@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import os
 import secrets
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -79,10 +81,23 @@ class Namespace:
         return json.loads(self.kubectl("get", kind, f"--selector={selector}", "-ojson"))["items"]
 
     def validate(self, values):
-        """Helm passes what the server only warns of, so kubectl judges the same objects."""
-        manifests = output(self._chart.helm("template", *self._where, "job", values=values))
-        strict = ["--dry-run=server", "--validate=strict", "--server-side", "--field-manager=helm"]
-        return self.try_kubectl("apply", *strict, "-f-", text=manifests)
+        """Helm passes what the server only warns of, so kubectl judges a twin of the release."""
+        manifests = output(self._chart.helm("template", *self._where, "twin", values=values))
+        strict = ["--dry-run=server", "--validate=strict"]
+        return self.try_kubectl("create", *strict, "-f-", text=manifests)
+
+    def paste(self, script):
+        """Runs commands in a shell at the checkout's root, as a user would."""
+        environment = {
+            "HOME": str(self.kubeconfig.parent),
+            "KUBECONFIG": str(self.kubeconfig),
+            "HELM_NAMESPACE": self.name,
+            "PATH": f"{Path(tool('helm', 'kubernetes')).parent}:{os.defpath}",
+        }
+        options = {"cwd": ROOT, "env": environment, "capture_output": True, "text": True}
+        result = subprocess.run(["sh", "-ec", script], **options)
+        assert "warn" not in result.stderr.lower(), result.stderr
+        return output(result)
 
     def try_helm(self, verb, values):
         return self._chart.helm(verb, *self._where, "job", values=values)

@@ -1,13 +1,10 @@
 """The chart against a real API server."""
 
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
-from support.tools import tool
+from support.tools import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -64,16 +61,9 @@ spec:
 """
 
 
-def run_printed_patch(namespace, notes, home):
-    """Pastes the notes' command into a shell, as a user would."""
-    command = re.search(r"^kubectl [^\n]* patch .*?^'$", notes, re.MULTILINE | re.DOTALL).group()
-    environment = {
-        "HOME": str(home),
-        "KUBECONFIG": str(namespace.kubeconfig),
-        "PATH": f"{Path(tool('kubectl', 'kubernetes')).parent}:{os.defpath}",
-    }
-    result = subprocess.run(["sh", "-c", command], env=environment, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
+def create_and_patch_model_server(namespace, notes):
+    namespace.create(yaml.safe_load(MODEL_SERVER))
+    namespace.paste(re.search(r"^kubectl [^\n]* patch .*?^'$", notes, re.MULTILINE | re.DOTALL)[0])
 
 
 def pod_template(namespace):
@@ -129,15 +119,14 @@ def mounted_config(namespace):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_installs_finds_its_pods_and_upgrades(scenario, namespace, request, tmp_path):
+def test_installs_finds_its_pods_and_upgrades(scenario, namespace, request):
     values, with_operator = SCENARIOS[scenario], scenario.endswith("operator")
     if with_operator:
         request.getfixturevalue("operator_crds")
 
     notes = namespace.helm("install", values)
     if "attach" in values:
-        namespace.create(yaml.safe_load(MODEL_SERVER))
-        run_printed_patch(namespace, notes, tmp_path)
+        create_and_patch_model_server(namespace, notes)
         [server] = pod_template(namespace)["spec"]["containers"]
         assert {each["name"] for each in server["env"]} == {"MODEL", "STALLMETER_CONFIG"}
 
@@ -152,6 +141,18 @@ def test_installs_finds_its_pods_and_upgrades(scenario, namespace, request, tmp_
     namespace.helm("upgrade", [*values, {"config": {"devices": {"exclude": ["gpu:1"]}}}])
     assert mounted_config(namespace)["devices"]["exclude"] == ["gpu:1"]
     assert pod_template(namespace) == before, "a new filter must not restart the pods"
+
+
+def test_the_guides_helm_commands_work_as_written(namespace):
+    guide = (ROOT / "docs" / "kubernetes.md").read_text().replace("\\\n", "")
+    attach, demo, new_filter = re.findall(r"^helm .*", guide, re.MULTILINE)
+
+    create_and_patch_model_server(namespace, namespace.paste(attach))
+    namespace.paste(new_filter)
+    assert mounted_config(namespace)["devices"]["exclude"] == ["gpu:1"]
+
+    namespace.paste(demo)
+    assert namespace.kubectl("get", "deployment/demo-stallmeter")
 
 
 def test_upgrades_from_the_embedded_endpoint_to_the_sidecar(namespace):
