@@ -1,0 +1,84 @@
+// The default registry's store, rank and config, and the ways out for its metrics.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <optional>
+
+#include "metrics/registry_state.h"
+#include "python/bindings.h"
+#include "stallmeter/push.h"
+#include "stallmeter/server.h"
+
+namespace stallmeter::python {
+namespace {
+
+// A Server or a Pusher that Python ends at a time of its choosing.
+template <typename Service>
+struct Running {
+  std::optional<Service> service;
+
+  void Close() {
+    std::optional<Service> closing = std::exchange(service, std::nullopt);
+    Waiting([&] { closing.reset(); });
+  }
+};
+
+void BindRegistry(nb::module_& module) {
+  module.attr("__version__") = Version();
+  module.def("store_path", [] { return Registry::Default().store_path(); });
+  module.def("set_rank", SetRank);
+  module.def("rank", [] {
+    const internal::SetupLock lock;
+    return Registry::Default().state().binding().rank();
+  });
+  module.def("load_config", [](const nb::bytes& path) {
+    RaiseIfRefused(Waiting([name = ToPath(path)] { return Registry::Default().LoadConfig(name); }));
+  });
+  module.def("configure", [](std::string_view yaml) {
+    const Config config = ValueOrRaise(Config::Parse(yaml), PyExc_ValueError);
+    RaiseIfRefused(Registry::Default().Configure(config));
+  });
+  module.def("check_config", [] { RaiseIfRefused(Registry::Default().status()); });
+  module.def("config_yaml", [] { return Registry::Default().config().ToYaml(); });
+  module.def("configured_listen", [] { return Registry::Default().config().server.listen; });
+  module.def("pushes", [] { return !Registry::Default().config().push.url.empty(); });
+  module.def("push_as", [](const std::string& instance) {
+    Config config = Registry::Default().config();
+    if (config.push.grouping.emplace("instance", instance).second) {
+      RaiseIfRefused(Registry::Default().Configure(config));
+    }
+  });
+}
+
+}  // namespace
+
+void BindServing(nb::module_& module) {
+  BindRegistry(module);
+
+  nb::class_<Running<Server>>(module, "Server")
+      .def("__init__",
+           [](Running<Server>* self, const std::string& listen) {
+             auto server = Waiting([&] { return Server::Start({listen}); });
+             new (self) Running<Server>{ValueOrRaise(std::move(server), PyExc_OSError)};
+           })
+      .def_prop_ro(
+          "url",
+          [](const Running<Server>& self) { return self.service ? self.service->url() : ""; })
+      .def("close", &Running<Server>::Close);
+
+  nb::class_<Running<Pusher>>(module, "Pusher")
+      .def("__init__",
+           [](Running<Pusher>* self) {
+             new (self) Running<Pusher>{ValueOrRaise(Pusher::Start(), PyExc_ValueError)};
+           })
+      .def("close", &Running<Pusher>::Close);
+
+  module.def("scrape", [](std::string_view accept) {
+    const ScrapeResponse response = Waiting([&] { return Scrape(accept); });
+    return nb::make_tuple(nb::bytes(response.body.data(), response.body.size()),
+                          response.content_type);
+  });
+}
+
+}  // namespace stallmeter::python
