@@ -46,19 +46,20 @@ Totals Window::Slice::Of(const Source& source) const {
 
 void Window::Advance(const RankReading& reading, double elapsed, double length) {
   // A source goes only if a filter hides it before it has recorded, or the store is replaced.
-  std::erase_if(sources_, [&](const auto& entry) {
+  const auto forget = [&](const auto& entry) {
     if (reading.contains(entry.first)) return false;
     for (Slice& slice : slices_) slice.added.erase(&entry.second);
     rest_.added.erase(&entry.second);
     return true;
-  });
+  };
+  for (Sources& of_kind : sources_) std::erase_if(of_kind, forget);
   const Interval interval = {elapsed, ReadPause(reading, elapsed)};
   const bool job_had_begun = HasFinished(SourceKind::kIterator);
   const bool serves = HasFinished(SourceKind::kModel);
   Slice slice = {interval.active(), true, {}};
   for (const auto& [key, next] : reading) {
     if (key.kind == SourceKind::kPause) continue;
-    Source& source = sources_[key];
+    Source& source = sources_[static_cast<int>(key.kind)][key];
     const Totals added = source.Advance(key.kind, next, interval);
     if (added != Totals{}) slice.added.emplace(&source, added);
   }
@@ -121,7 +122,7 @@ bool Window::HasFinished(SourceKind kind) const {
 bool Window::IsResting(const Slice& slice) const {
   const auto open = [](const auto& entry) { return entry.second.now.gauges[kOpenEpochs] > 0; };
   const auto works = [&](const auto& entry) { return slice.Of(entry.second)[kFinished] > 0; };
-  const auto iterators = sources(SourceKind::kIterator);
+  const Sources& iterators = sources(SourceKind::kIterator);
   if (!HasFinished(SourceKind::kIterator) || !sources(SourceKind::kModel).empty()) return false;
   if (std::ranges::any_of(iterators, open)) return false;
   return std::ranges::any_of(iterators, works) ||
@@ -149,9 +150,11 @@ void Window::Trim(double length) {
     if (seconds_ - oldest.seconds < needed) break;
     seconds_ -= oldest.seconds;
   }
-  for (auto& [key, source] : sources_) {
-    source.window = {};
-    for (const Slice& slice : slices_) AddTo(source.window, slice.Of(source));
+  for (Sources& of_kind : sources_) {
+    for (auto& [key, source] : of_kind) {
+      source.window = {};
+      for (const Slice& slice : slices_) AddTo(source.window, slice.Of(source));
+    }
   }
 }
 

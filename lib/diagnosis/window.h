@@ -2,9 +2,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <deque>
 #include <map>
-#include <ranges>
 
 #include "diagnosis/reading.h"
 #include "diagnosis/source.h"
@@ -15,6 +15,8 @@ namespace stallmeter::internal {
 // that neither waters down the verdict. Its size depends only on the number of sources.
 class Window {
  public:
+  using Sources = std::map<SourceKey, Source>;
+
   struct Slice {
     void Add(const Slice& other);
     // Zeros if the source added nothing.
@@ -28,10 +30,7 @@ class Window {
   // `elapsed` is kForever for the first reading.
   void Advance(const RankReading& reading, double elapsed, double length);
 
-  auto sources(SourceKind kind) const {
-    const auto after = static_cast<SourceKind>(static_cast<int>(kind) + 1);
-    return std::ranges::subrange(sources_.lower_bound({kind}), sources_.lower_bound({after}));
-  }
+  const Sources& sources(SourceKind kind) const { return sources_[static_cast<int>(kind)]; }
   const std::deque<Slice>& slices() const { return slices_; }
   double seconds() const { return seconds_; }
   // Whether seconds() covers all that the window holds.
@@ -48,7 +47,7 @@ class Window {
   void Append(const Slice& slice, double length);
   void Trim(double length);
 
-  std::map<SourceKey, Source> sources_;
+  std::array<Sources, static_cast<int>(SourceKind::kDevice) + 1> sources_;  // By kind.
   Reading pause_;
   std::deque<Slice> slices_;  // Oldest first.
   Slice rest_;                // Joins the window only if the job goes on.
