@@ -20,4 +20,5 @@ lint() {
   files '*.cc' ':!lib/python' | xargs -0 -n 1 -P "$(nproc)" \
     clang-tidy -p build --quiet --extra-arg=-Wno-unknown-warning-option \
     2> >(grep -v ' warnings\? generated' >&2)
+  scripts/lint_python_package.sh
 }
