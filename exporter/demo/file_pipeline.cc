@@ -112,7 +112,8 @@ void FilePipeline::Join() {
     while (!early.contains(position)) {
       std::optional<Batch> next = compressed_.Pop();
       if (!next) return;
-      early[next->position] = *std::move(next);
+      const std::uint64_t its_position = next->position;
+      early[its_position] = *std::move(next);
     }
     Batch chunk = std::move(early.extract(position).mapped());
     if (chunk.kind == Kind::kData) {

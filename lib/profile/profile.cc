@@ -15,8 +15,9 @@ namespace {
 
 using nlohmann::json;
 
-// Far more than kMaxOps need. Each costs much more memory than its two bytes of text.
-constexpr std::ptrdiff_t kMaxContainers = 100 * kMaxOps;
+// A parsed value takes many times the memory of its text, and one that is no number still more.
+constexpr std::size_t kMaxValues = 16'000'000;
+constexpr std::size_t kMaxNonNumbers = 100 * kMaxOps;
 
 // What is wrong with a profile. It goes no further than Profile::Parse.
 struct Fault : std::runtime_error {
@@ -76,8 +77,10 @@ OpNode ReadOp(const json& entry, std::size_t position, std::vector<QueueSize>& s
 
 json ParseJson(std::string_view text) try {
   if (Trim(text).empty()) throw Fault("the file is empty");
-  if (std::ranges::count_if(text, [](char c) { return c == '[' || c == '{'; }) > kMaxContainers) {
-    throw Fault("it has over ", kMaxContainers, " lists and objects");
+  const auto count = [&](char c) { return static_cast<std::size_t>(std::ranges::count(text, c)); };
+  if (count(',') > kMaxValues) throw Fault("it has over ", kMaxValues, " values");
+  if (count('[') + count('{') + count('"') / 2 > kMaxNonNumbers) {
+    throw Fault("it has over ", kMaxNonNumbers, " lists, objects and strings");
   }
   return json::parse(text);
 } catch (const json::parse_error& error) {

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from support.hosts import command
 from support.metrics import scrape
-from support.servers import get, wait_for
+from support.servers import wait_for
 from support.tools import STALLMETER, shared
 
 
@@ -137,6 +137,5 @@ def test_run_ends_with_the_diagnosis_of_a_job_that_has_gone(data):
 
 def test_the_demo_rests_on_an_empty_folder(tmp_path):
     with command("demo", tmp_path) as demo:
-        wait_for(lambda: scrape(demo.url).total("stallmeter_iterator_epochs_total") > 5, "epochs")
-        finding = json.loads(get(demo.url + "/diagnosis"))["findings"][0]
-    assert finding["per_second"] < 20
+        calls = wait_for(lambda: report(demo.url)["findings"][0]["per_second"], "a rate")
+    assert calls < 20

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "diagnosis/job.h"
 #include "stallmeter/metrics.h"
 
@@ -229,6 +231,28 @@ TEST_F(TrainingTest, ScrapesCarryOneVerdictOfEight) {
   EXPECT_NEAR(metrics.Value("stallmeter_input_wait_ratio", subject).value(), 0.5, 0.02);
   Configure("labels: {team: vision}");
   EXPECT_EQ(Value("stallmeter_verdict", {{"team", "vision"}}), 1);
+}
+
+TEST_F(TrainingTest, AForkedChildDoesNotEndItsParentsPause) {
+  Pause pause(registry);
+  Pass(5);
+  ASSERT_TRUE(InChild([&] { pause.End(); }));
+  EXPECT_EQ(Value("stallmeter_pause_age_seconds"), 5);
+  EXPECT_EQ(Value("stallmeter_pauses_total"), 0);
+}
+
+TEST_F(TrainingTest, ThreadsMayPauseScrapeAndDiagnoseAtOnce) {
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([this] {
+      for (int i = 0; i < 100; ++i) {
+        train.RecordStart().RecordStop();
+        clock->Advance(std::chrono::milliseconds(100));
+        const Pause pause(registry);
+        EXPECT_EQ(Value("stallmeter_verdict"), 1);
+      }
+    });
+  }
 }
 
 // Each rank is a registry of its own on one store, which a sidecar reads.

@@ -64,6 +64,8 @@ TEST(ProfileTest, NamesEachFault) {
       {Document({Op(0, "", "0.5")}), "must be a whole number"},
       {Document({Op(0, "", "1e999")}), "too large"},
       {Document(std::vector<std::string>(kMaxOps + 1, "{}")), "over 10000 ops"},
+      // NOLINTNEXTLINE(bugprone-string-constructor)
+      {std::string(16'000'001, ','), "over 16000000 values"},
       {std::string(2'000'000, '['), "over 1000000 lists"},
   };
   for (const auto& [text, fault] : cases) EXPECT_THAT(Fault(text), HasSubstr(fault));
