@@ -14,7 +14,7 @@ lint() {
   else
     say "Skipped: ruff is not installed"
   fi
-  files 'dashboards/*.py' | xargs -0 -r mypy --strict
+  files 'dashboards/*.py' 'helm/*.py' | xargs -0 mypy --strict
 
   say "clang-tidy"
   files '*.cc' ':!lib/python' | xargs -0 -n 1 -P "$(nproc)" \
