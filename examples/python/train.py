@@ -29,15 +29,16 @@ def main() -> None:
 
     points = torch.randn(2048, 64, generator=torch.Generator().manual_seed(0))
     data = TensorDataset(points, (points.sum(dim=1) > 0).long())
-    sampler = DistributedSampler(data, ranks, rank)
+    sampler: DistributedSampler[object] = DistributedSampler(data, ranks, rank)
     loader = DataLoader(data, 32, sampler=sampler, collate_fn=collate)
     device = torch.device("cpu")
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    model = nn.Sequential(nn.Linear(64, 512), nn.ReLU(), nn.Linear(512, 2)).to(device)
+    model: nn.Module = nn.Sequential(nn.Linear(64, 512), nn.ReLU(), nn.Linear(512, 2)).to(device)
     if ranks > 1:
         torch.distributed.init_process_group()
         model = nn.parallel.DistributedDataParallel(model)
+    criterion = nn.CrossEntropyLoss()
     optimizer = torch.optim.Adam(model.parameters())
 
     for epoch in range(options.epochs):
@@ -45,7 +46,7 @@ def main() -> None:
         for inputs, labels in stallmeter.watch(loader, "train"):
             with stallmeter.device_op("step", device):
                 optimizer.zero_grad()
-                nn.functional.cross_entropy(model(inputs.to(device)), labels.to(device)).backward()
+                criterion(model(inputs.to(device)), labels.to(device)).backward()
                 optimizer.step()
 
     if rank == 0:

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <memory>
+#include <thread>
 
 #include "python/batch_size.h"
 #include "python/bindings.h"
@@ -35,8 +36,11 @@ class IteratorSeries {
 class WatchedIterator {
  public:
   WatchedIterator(const nb::callable& open, const IteratorSeries& series, nb::object size,
-                  nb::object on_epoch)
-      : metrics_(series.Borrow()), size_(std::move(size)), on_epoch_(std::move(on_epoch)) {
+                  nb::object on_epoch, nb::object is_read_ahead)
+      : metrics_(series.Borrow()),
+        size_(std::move(size)),
+        on_epoch_(std::move(on_epoch)),
+        is_read_ahead_(std::move(is_read_ahead)) {
     IteratorCall call = metrics_->RecordStart();
     source_ = nb::steal(SafeAtExit([&] { return PyObject_CallNoArgs(open.ptr()); }));
     if (source_.is_valid() && PyIter_Check(source_.ptr()) != 0) {
@@ -57,7 +61,7 @@ class WatchedIterator {
 
   void EndEpoch() {
     metrics_->EndEpoch();
-    companion_.reset();
+    Release(companion_);
   }
 
   const nb::object& source() const { return source_; }
@@ -84,7 +88,9 @@ class WatchedIterator {
   }
 
  private:
-  std::array<nb::object*, 4> members() { return {&companion_, &source_, &size_, &on_epoch_}; }
+  std::array<nb::object*, 5> members() {
+    return {&companion_, &source_, &size_, &on_epoch_, &is_read_ahead_};
+  }
 
   static void Release(nb::object& member) {
     SafeAtExit([object = member.release().ptr()] { Py_XDECREF(object); });
@@ -93,6 +99,8 @@ class WatchedIterator {
   // The slot is called directly, so that a generator's return value passes through.
   PyObject* Fetch() {
     const iternextfunc next = Py_TYPE(source_.ptr())->tp_iternext;
+    if (thread_ != std::this_thread::get_id() && !read_ahead_ && !OnNewThread()) return nullptr;
+    if (read_ahead_) return next(source_.ptr());
     if (exhausted_) {
       // Asking again after the end begins no epoch, unless the source does have more.
       PyObject* const batch = next(source_.ptr());
@@ -108,6 +116,16 @@ class WatchedIterator {
       Release(companion_);
     }
     return nullptr;
+  }
+
+  // Keras takes a first look at a generator, then leaves it to the threads of a prefetch.
+  bool OnNewThread() {
+    thread_ = std::this_thread::get_id();
+    PyObject* const answer = PyObject_CallNoArgs(is_read_ahead_.ptr());
+    read_ahead_ = answer == Py_True;
+    if (read_ahead_) EndEpoch();
+    Py_XDECREF(answer);
+    return answer != nullptr;
   }
 
   PyObject* Deliver(IteratorCall call, PyObject* batch) {
@@ -137,6 +155,9 @@ class WatchedIterator {
   nb::object size_;
   nb::object on_epoch_;
   nb::object companion_;  // What on_epoch_ returned, kept until the epoch ends.
+  nb::object is_read_ahead_;
+  std::thread::id thread_ = std::this_thread::get_id();  // Of the latest fetch.
+  bool read_ahead_ = false;
   bool exhausted_ = false;
 };
 
@@ -150,8 +171,10 @@ void BindIterator(nb::module_& module) {
                                {}};
   nb::class_<WatchedIterator>(module, "WatchedIterator", nb::type_slots(slots),
                               nb::is_weak_referenceable())
-      .def(nb::init<const nb::callable&, const IteratorSeries&, nb::object, nb::object>(),
-           nb::arg("open"), nb::arg("series"), nb::arg("size").none(), nb::arg("on_epoch").none())
+      .def(nb::init<const nb::callable&, const IteratorSeries&, nb::object, nb::object,
+                    nb::object>(),
+           nb::arg("open"), nb::arg("series"), nb::arg("size").none(), nb::arg("on_epoch").none(),
+           nb::arg("is_read_ahead"))
       .def("end_epoch", &WatchedIterator::EndEpoch)
       .def_prop_ro("__wrapped__", &WatchedIterator::source);
 

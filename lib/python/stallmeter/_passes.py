@@ -46,11 +46,10 @@ class Watch:
         on_epoch: Callable[[Any], object] | None = None,
     ) -> Iterator[Any]:
         """Opens the source. What `on_epoch(iterator)` returns is kept until the epoch ends."""
-        if _inside_tf_data():
-            self.warn_unseen("tf.data reads it ahead of the training loop")
+        if self._is_read_ahead():
             return open_source()
         _job.prepare()
-        begun = kind(open_source, _series(self.name), self.size, on_epoch)
+        begun = kind(open_source, _series(self.name), self.size, on_epoch, self._is_read_ahead)
         self._passes.add(begun)
         return begun
 
@@ -65,16 +64,16 @@ class Watch:
             "Watch what the loop itself fetches, or give Keras a stallmeter.keras.Callback()."
         )
 
+    def _is_read_ahead(self) -> bool:
+        """Whether Dataset.from_generator is the caller, whose waits are not the training loop's."""
+        frame = inspect.currentframe() if "tensorflow" in sys.modules else None
+        while frame is not None:
+            if frame.f_globals.get("__name__") == "tensorflow.python.data.ops.from_generator_op":
+                self.warn_unseen("tf.data reads it ahead of the training loop")
+                return True
+            frame = frame.f_back
+        return False
+
 
 # Also keeps the gauges in the scrape between passes.
 _series = functools.lru_cache(maxsize=1024)(_native.IteratorSeries)
-
-
-def _inside_tf_data() -> bool:
-    """Whether Dataset.from_generator is the caller, whose waits are not the training loop's."""
-    frame = inspect.currentframe() if "tensorflow" in sys.modules else None
-    while frame is not None:
-        if frame.f_globals.get("__name__") == "tensorflow.python.data.ops.from_generator_op":
-            return True
-        frame = frame.f_back
-    return False

@@ -4,6 +4,7 @@ import functools
 import operator
 import sys
 from collections.abc import Iterable, Iterator
+from types import GeneratorType
 from typing import Any, TypeVar, cast
 
 from stallmeter import _torch
@@ -41,6 +42,8 @@ def apply(watch: Watch, source: Any) -> Any:
     if not hasattr(kind, "__iter__") and not hasattr(kind, "__getitem__"):
         raise TypeError(f"cannot watch {kind.__name__!r}, which is not iterable")
     offered = tuple(name for name in _PROTOCOL if hasattr(kind, name))
+    if kind is GeneratorType:
+        offered += ("__class__",)  # Keras accepts no other kind of iterator.
     return _proxy_class(hasattr(kind, "__next__"), offered)(source, watch)
 
 

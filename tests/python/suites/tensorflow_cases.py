@@ -158,3 +158,10 @@ def test_a_source_behind_a_prefetch_reports_no_wait(name, caplog):
     assert [int(number) for number in dataset.prefetch(2)] == [1, 2, 3]
     expect(name, calls=None)
     assert "tf.data reads it ahead" in caplog.text
+
+
+@pytest.mark.parametrize("wrap", [lambda batches: batches, lambda batches: (b for b in batches)])
+def test_a_generator_that_keras_prefetches_is_timed_only_for_its_first_look(name, wrap):
+    fit(lambda: wrap(watch(((X, Y) for _ in range(100)), name)), steps_per_epoch=10)
+    assert iterator(name)["calls"] <= 2
+    expect(name, open=0)
