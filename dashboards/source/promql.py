@@ -95,9 +95,12 @@ def stragglers(scope: Scope) -> str:
         f"{aggregate('min', wait, peers)} and {aggregate('count', wait, peers)} == 2"
         f" or {aggregate('quantile', f'0.5, {wait}', peers)}"
     )
+    # A rank that waits behind a busy device holds nobody up.
+    device_bound = scope.where('verdict="device_bound"').series("verdict")
     return (
         f"{scope.series('straggler')} == 1"
         f" or {wait} - on ({', '.join(peers)}) group_left () ({usual}) > {STRAGGLER_MARGIN}"
+        f" unless on ({', '.join(peers)}, rank) {device_bound} == 1"
     )
 
 

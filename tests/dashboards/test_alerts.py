@@ -97,6 +97,20 @@ CASES = {
     ),
     "a straggler among eight pods": (waits(*[0.02] * 5, 0.2, 0.03, 0.01), 15, ["Straggler pod5"]),
     "a straggler of two pods": (waits(0.02, 0.15), 15, ["Straggler pod1"]),
+    "a rank that waits behind its device": (
+        [
+            *waits(0.02, 0.15),
+            series(
+                "stallmeter_verdict",
+                "1+0x30",
+                subject="iterator/train",
+                rank=1,
+                verdict="device_bound",
+            ),
+        ],
+        20,
+        [],
+    ),
     "ranks that all wait": (waits(0.5, 0.55, 0.45), 20, []),
     "two jobs that differ": (waits(0.02, 0.02) + waits(0.5, 0.5, job="other"), 20, []),
     "replicas without ranks": (waits(0.02, 0.5, rank=""), 20, []),
