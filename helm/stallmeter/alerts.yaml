@@ -86,7 +86,7 @@ groups:
         expr: |-
           stallmeter_straggler{job="@job@"} == 1
           or stallmeter_input_wait_ratio{job="@job@", rank!=""} - on (job, namespace, subject) group_left () (min by (job, namespace, subject) (stallmeter_input_wait_ratio{job="@job@", rank!=""}) and count by (job, namespace, subject) (stallmeter_input_wait_ratio{job="@job@", rank!=""}) == 2
-          or quantile by (job, namespace, subject) (0.5, stallmeter_input_wait_ratio{job="@job@", rank!=""})) > 0.1
+          or quantile by (job, namespace, subject) (0.5, stallmeter_input_wait_ratio{job="@job@", rank!=""})) > 0.1 unless on (job, namespace, subject, rank) stallmeter_verdict{job="@job@", verdict="device_bound"} == 1
         for: 15m
         labels:
           severity: warning

@@ -5,6 +5,7 @@
 
 #include "base/spin_lock.h"
 #include "config/devices.h"
+#include "instruments/sharded.h"
 #include "metrics/in_flight.h"
 #include "metrics/series_set.h"
 
@@ -233,8 +234,6 @@ void IteratorMetrics::EndEpoch() const noexcept {
   if (iterator_ != nullptr) iterator_->EndEpoch();
 }
 
-Status IteratorMetrics::status() const {
-  return iterator_ == nullptr ? Status::Error("the handle is empty") : iterator_->status();
-}
+Status IteratorMetrics::status() const { return internal::StatusOf(iterator_); }
 
 }  // namespace stallmeter

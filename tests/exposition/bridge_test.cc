@@ -5,7 +5,6 @@
 #include <prometheus/registry.h>
 #include <prometheus/summary.h>
 
-#include "server/http_client.h"
 #include "stallmeter/metrics.h"
 #include "stallmeter/prometheus.h"
 #include "stallmeter/server.h"
@@ -24,12 +23,6 @@ class BridgeTest : public test::RegistryTest {
   std::shared_ptr<prometheus::Registry> host = std::make_shared<prometheus::Registry>();
 };
 
-std::string Get(int port) {
-  const auto body =
-      internal::Fetch({"GET", {{"127.0.0.1", port}, "/metrics"}}, std::chrono::seconds(30));
-  return body.ok() ? *body : body.status().message();
-}
-
 TEST_F(BridgeTest, TheHostsExposerServesOurRegistryBesideOurOwnServer) {
   CounterFamily("c_total", "", {"a"}, registry).With({"x"}).Increment(3);
   HistogramFamily("h", "", {}, {1}, registry).With().Observe(0.5);
@@ -38,8 +31,8 @@ TEST_F(BridgeTest, TheHostsExposerServesOurRegistryBesideOurOwnServer) {
   exposer.RegisterCollectable(ours);
   const auto server = Server::Start({"127.0.0.1:0"}, registry);
   for (const int port : {exposer.GetListeningPorts().at(0), server->port()}) {
-    EXPECT_THAT(Get(port), HasSubstr("c_total{a=\"x\"} 3\n"));
-    EXPECT_THAT(Get(port), HasSubstr("h_bucket{le=\"+Inf\"} 1\n"));
+    EXPECT_THAT(test::GetMetrics(port), HasSubstr("c_total{a=\"x\"} 3\n"));
+    EXPECT_THAT(test::GetMetrics(port), HasSubstr("h_bucket{le=\"+Inf\"} 1\n"));
   }
 }
 

@@ -8,7 +8,6 @@
 #include <set>
 #include <thread>
 
-#include "server/http_client.h"
 #include "stallmeter/metrics.h"
 #include "support/fixture.h"
 #include "support/sanitizers.h"
@@ -25,11 +24,7 @@ class ServerTest : public test::RegistryTest {
     return Server::Start({"127.0.0.1:" + std::to_string(port)}, registry);
   }
 
-  static std::string Get(const Server& server) {
-    const auto body = internal::Fetch({"GET", {{"127.0.0.1", server.port()}, "/metrics"}},
-                                      std::chrono::seconds(30));
-    return body.ok() ? *body : body.status().message();
-  }
+  static std::string Get(const Server& server) { return test::GetMetrics(server.port()); }
 };
 
 std::set<int> OpenDescriptors() {

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <thread>
 
+#include "server/http_client.h"
 #include "stallmeter/log.h"
 
 namespace stallmeter::test {
@@ -83,6 +84,12 @@ std::string RegistryTest::WriteFile(const std::string& name, const std::string& 
 std::vector<std::string> RegistryTest::LogLines() const {
   const std::lock_guard lock(mutex_);
   return log_lines_;
+}
+
+std::string GetMetrics(int port) {
+  const auto body =
+      internal::Fetch({"GET", {{"127.0.0.1", port}, "/metrics"}}, std::chrono::seconds(30));
+  return body.ok() ? *body : body.status().message();
 }
 
 bool Eventually(const std::function<bool()>& condition) {

@@ -60,6 +60,9 @@ class RegistryTest : public ::testing::Test {
   std::vector<std::string> log_lines_;
 };
 
+// The body of /metrics on a loopback port, or why there is none.
+std::string GetMetrics(int port);
+
 // Polls for up to a minute.
 [[nodiscard]] bool Eventually(const std::function<bool()>& condition);
 
