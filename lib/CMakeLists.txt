@@ -38,8 +38,8 @@ function(stallmeter_add_library name)
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_compile_features(${name} INTERFACE cxx_std_17)
   target_link_libraries(${name} PRIVATE ${linked_libraries})
-  # Its threads and its thread-exit handler must outlive a dlclose.
-  target_link_options(${name} PRIVATE LINKER:-z,nodelete)
+  # Its threads and its thread-exit handler must outlive a dlclose, also of a plugin that holds it.
+  target_link_options(${name} PUBLIC LINKER:-z,nodelete)
   set_target_properties(${name} PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()

@@ -83,7 +83,7 @@ int Demo(const ServingOptions& serving, const DemoOptions& options) {
   const Trainer trainer(options);
   const auto server = StartServing({.config = "", .listen = serving.listen}, Registry::Default());
   if (!server.ok()) return Fail(server.status());
-  std::cout << "Reading " << options.folder
+  std::cout << "Reading " << std::filesystem::canonical(options.folder, error)
             << ". Open that address to see what limits it. Metrics are at /metrics; Ctrl-C stops."
             << std::endl;
   signals.Wait(options.duration);

@@ -41,6 +41,8 @@ void Binding::Claim() {
     if (claimed.ok()) return;
     Log(Cat("cannot use the store ", path_.empty() ? "of the parent process" : path_, ": ",
             claimed.message(), "; other processes will not see this one's metrics"));
+  } else if (file_ != nullptr) {
+    Log("this process closed the store's descriptor; its parent will not see its metrics");
   }
   file_ = nullptr;
   if (const Status claimed = ClaimIn(StoreFile::Anonymous()); !claimed.ok()) {

@@ -10,7 +10,7 @@
 namespace stallmeter::internal {
 namespace {
 
-enum Field : protozero::pbf_tag_type { kName = 1, kHelp, kKind, kMerge, kBound, kIncludes };
+enum Field : protozero::pbf_tag_type { kName = 1, kHelp, kKind, kMerge, kBound, kIncludes, kRank };
 
 std::string Stem(const std::string& name) { return name.substr(0, name.rfind('_')); }
 
@@ -48,7 +48,7 @@ Status Definition::Check() const {
   return valid.ok() ? valid : Status::Error(Cat(name, ": ", valid.message()));
 }
 
-std::string Definition::Encode() const {
+std::string Definition::Encode(const std::string& rank) const {
   std::string bytes;
   protozero::pbf_writer message(bytes);
   message.add_string(kName, name);
@@ -57,6 +57,7 @@ std::string Definition::Encode() const {
   message.add_enum(kMerge, static_cast<int>(merge));
   for (const double bound : bounds) message.add_double(kBound, bound);
   message.add_string(kIncludes, includes);
+  message.add_string(kRank, rank);
   return bytes;
 }
 
@@ -84,6 +85,9 @@ std::optional<Definition> Definition::Decode(std::string_view untrusted) try {
         break;
       case tag_and_type(kIncludes, pbf_wire_type::length_delimited):
         definition.includes = message.get_string();
+        break;
+      case tag_and_type(kRank, pbf_wire_type::length_delimited):
+        message.skip();
         break;
       default:
         return std::nullopt;

@@ -36,7 +36,8 @@ struct Definition {
   std::string includes = {};
 
   Status Check() const;
-  std::string Encode() const;
+  // Each rank gets a record of its own in a slot, and so a series limit of its own.
+  std::string Encode(const std::string& rank) const;
   static std::optional<Definition> Decode(std::string_view untrusted);
 };
 

@@ -118,7 +118,7 @@ void Family::Drop(DropReason reason, std::string_view why) const noexcept {
 std::uint32_t Family::Bind() {
   Binding& binding = registry_.binding();
   if (epoch_ != binding.epoch()) {
-    number_ = binding.writer()->AddFamily(definition_.Encode());
+    number_ = binding.writer()->AddFamily(definition_.Encode(binding.rank()));
     epoch_ = binding.epoch();
   }
   return number_;

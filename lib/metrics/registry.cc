@@ -1,5 +1,7 @@
 #include "stallmeter/registry.h"
 
+#include <pthread.h>
+
 #include <cstdlib>
 
 #include "base/text.h"
@@ -10,18 +12,37 @@ namespace stallmeter {
 using internal::RegistryState;
 using internal::SetupLock;
 
-const Registry& Registry::Default() {
-  // Not a guarded static, whose lock a fork could leave taken. Never destroyed, since other threads
-  // and static destructors record until the very end.
-  static constinit std::atomic<const Registry*> instance = nullptr;
-  if (const Registry* const registry = instance.load(std::memory_order_acquire)) return *registry;
+namespace {
+
+// Not a guarded static, whose lock a fork could leave taken. Never destroyed, since other threads
+// and static destructors record until the very end.
+constinit std::atomic<const Registry*> default_registry = nullptr;
+constinit const internal::StoreFile* early_store = nullptr;  // Guarded by the SetupLock.
+
+// Servers often fork their workers before anything is recorded, and these must share a store too.
+void MakeStoreBeforeFork() {
   const SetupLock lock;
-  if (instance == nullptr) {
+  if (default_registry != nullptr || early_store != nullptr) return;
+  auto file = internal::StoreFile::Anonymous();
+  if (!file.ok()) return;
+  early_store = file->get();
+  internal::KeepForever(new auto(*std::move(file)));
+}
+
+[[gnu::constructor]] void WatchForks() { pthread_atfork(MakeStoreBeforeFork, nullptr, nullptr); }
+
+}  // namespace
+
+const Registry& Registry::Default() {
+  if (const Registry* const made = default_registry.load(std::memory_order_acquire)) return *made;
+  const SetupLock lock;
+  if (default_registry == nullptr) {
     RegistryOptions options;
     if (const char* const store = std::getenv("STALLMETER_STORE")) options.store = store;
-    instance = new Registry(std::move(options));
+    if (options.store.empty() && early_store != nullptr) options.store = early_store->path();
+    default_registry = new Registry(std::move(options));
   }
-  return *instance;
+  return *default_registry;
 }
 
 Registry::Registry() : Registry(RegistryOptions()) {}

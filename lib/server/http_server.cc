@@ -112,6 +112,8 @@ HttpServer::~HttpServer() {
 
 int HttpServer::Handle(mg_connection* connection) const noexcept {
   constexpr int kServerError = 500;
+  // Or civetweb would go on to read any request body, for as long as that takes.
+  mg_disable_connection_keep_alive(connection);
   HttpExchange exchange(connection);
   try {
     handler_(exchange);

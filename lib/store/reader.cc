@@ -36,9 +36,11 @@ bool Reader::WasEverUsed(int slot) const {
 
 SlotView Reader::View(int slot) {
   Mapping& mapping = mappings_[slot];
+  // If the host has closed the descriptor of a file with no name, its seal keeps the mapping good.
+  const bool closed = file_->path().empty();
   const auto cover = [&](std::size_t size) {
     return size >= sizeof(SlotHeader) && size <= kSlotBytes &&
-           SlotOffset(slot) + static_cast<std::int64_t>(size) <= file_->size() &&
+           (closed || SlotOffset(slot) + static_cast<std::int64_t>(size) <= file_->size()) &&
            mapping.Cover(*file_, slot, size);
   };
   if (!cover(sizeof(SlotHeader))) return {};

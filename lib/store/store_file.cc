@@ -95,7 +95,8 @@ Status StoreFile::CheckOrWriteHeader() const {
   if (status.st_size == 0 && (flags_ & O_RDWR) != 0 && !path_.starts_with("/proc/")) {
     // Writers that race here write the same bytes.
     if (Status room = CheckSizeLimit(sizeof ours); !room.ok()) return room;
-    fchmod(descriptor_, kOwnerAndGroup);
+    // A file with no name stays open to all, for forked workers that change their user.
+    if (!path_.empty()) fchmod(descriptor_, kOwnerAndGroup);
     if (pwrite(descriptor_, &ours, sizeof ours, 0) < 0) return LastError();
   }
   FileHeader found;

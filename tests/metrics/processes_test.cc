@@ -69,6 +69,42 @@ TEST_F(ProcessesTest, AChildCountsOnceAndWhatItInheritedIsInert) {
   EXPECT_EQ(Value("stallmeter_processes_alive"), 1);
 }
 
+TEST_F(ProcessesTest, ChildrenForkedBeforeTheFirstUseCountToo) {
+  for (const int amount : {1, 10}) ASSERT_TRUE(InChild([&] { Add(Registry::Default(), amount); }));
+  EXPECT_EQ(Metrics(Registry::Default()).Value("c_total"), 11);
+}
+
+TEST_F(ProcessesTest, AChildThatGivesUpRootStillCounts) {
+  constexpr uid_t kNobody = 65534;
+  if (geteuid() != 0) GTEST_SKIP() << "only root can change its user";
+  ASSERT_TRUE(InChild([&] {
+    ASSERT_EQ(setgid(kNobody) + setuid(kNobody), 0);
+    Add(registry, 5);
+  }));
+  EXPECT_EQ(Value("c_total"), 5);
+}
+
+TEST_F(ProcessesTest, ClosingTheDescriptorOfAStoreWithNoNameMakesNoCounterFall) {
+  ASSERT_TRUE(InChild([&] { Add(registry, 5); }));
+  EXPECT_EQ(Value("c_total"), 5);
+  close(std::stoi(fs::path(registry.store_path()).filename()));
+  EXPECT_EQ(Value("c_total"), 5);
+}
+
+TEST_F(ProcessesTest, EachRankThatASlotHasHadHasItsOwnSeriesLimit) {
+  Config config;
+  config.limits.series_per_metric = 1;
+  for (const char* rank : {"0", "1"}) {
+    setenv("RANK", rank, 1);
+    const Registry writer({config, path, StoreAccess::kReadWrite, clock});
+    unsetenv("RANK");
+    CounterFamily("c_total", "", {"a"}, writer).With({"x"}).Increment();
+  }
+  EXPECT_EQ(Metrics(sidecar).Value("c_total", {{"a", "x"}}), 2);
+  EXPECT_EQ(Metrics(sidecar).Value("stallmeter_dropped_total", {{"overflow", "true"}}),
+            std::nullopt);
+}
+
 TEST_F(ProcessesTest, WritersThreadChurnForksAndScrapesLoseNoCount) {
   const CounterFamily counters("c_total", "", {"n"}, registry);
   const Histogram histogram = HistogramFamily("h", "", {}, registry).With();

@@ -3,6 +3,7 @@ import contextlib
 import itertools
 import socket
 import threading
+import time
 import urllib.error
 
 import pytest
@@ -54,6 +55,15 @@ def test_head_has_the_headers_and_no_body(host):
 def test_an_old_client_gets_neither_chunks_nor_gzip(host):
     _, body = exchange(host, b"GET /metrics HTTP/1.0\r\n\r\n").split(b"\r\n\r\n")
     assert formats.decode(body, "text")[formats.key("stallmeter_processes_alive")] == 1
+
+
+def test_a_body_that_trickles_in_is_not_waited_for(host):
+    with connect(host) as connection:
+        connection.sendall(b"POST /metrics HTTP/1.1\r\nHost: x\r\nContent-Length: 100000\r\n\r\n")
+        with pytest.raises(ConnectionError):
+            for _ in range(300):
+                connection.sendall(b"x")
+                time.sleep(0.1)
 
 
 def test_process_metrics_are_this_processes(host):
