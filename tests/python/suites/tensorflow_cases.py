@@ -143,8 +143,12 @@ def test_keras_waits_for_a_slow_source_of_unknown_length(name):
         delay = tf.numpy_function(lambda: time.sleep(0.02) or np.float32(0), [], tf.float32)
         return x + tf.reshape(delay, ()), y
 
+    # Otherwise tf.data reads ahead during each step, and the true wait is less than the sleeps.
+    on_demand = tf.data.Options()
+    on_demand.autotune.enabled = False
+    on_demand.experimental_optimization.inject_prefetch = False
     fit(
-        lambda: examples().filter(lambda x, y: True).map(slow),
+        lambda: examples().filter(lambda x, y: True).map(slow).with_options(on_demand),
         callbacks=[stallmeter.keras.Callback(name)],
     )
     expect(name, bytes=2 * (X.nbytes + Y.nbytes), epochs=2)
