@@ -1,6 +1,7 @@
 #include "instruments/pipeline_op.h"
 
 #include "base/text.h"
+#include "instruments/sharded.h"
 
 namespace stallmeter {
 namespace internal {
@@ -120,8 +121,6 @@ void PipelineOp::AddWork(std::chrono::nanoseconds busy, std::uint64_t items) con
 
 int PipelineOp::id() const noexcept { return op_ == nullptr ? -1 : op_->id(); }
 
-Status PipelineOp::status() const {
-  return op_ == nullptr ? Status::Error("the handle is empty") : op_->status();
-}
+Status PipelineOp::status() const { return internal::StatusOf(op_); }
 
 }  // namespace stallmeter
