@@ -2,6 +2,7 @@
 
 #include <exception>
 
+#include "base/handles.h"
 #include "base/text.h"
 #include "config/devices.h"
 #include "instruments/outcome.h"

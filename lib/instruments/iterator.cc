@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/handles.h"
 #include "base/spin_lock.h"
 #include "config/devices.h"
-#include "instruments/sharded.h"
 #include "metrics/in_flight.h"
 #include "metrics/series_set.h"
 

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "base/handles.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "instruments/sharded.h"

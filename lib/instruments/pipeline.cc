@@ -6,6 +6,7 @@
 #include <limits>
 #include <mutex>
 
+#include "base/handles.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "instruments/pipeline_op.h"
@@ -231,13 +232,8 @@ class Pipeline {
 
 }  // namespace internal
 
+using internal::EmptyHandle;
 using internal::Pipeline;
-
-namespace {
-
-Status Empty() { return Status::Error("the handle is empty"); }
-
-}  // namespace
 
 PipelineMetrics::PipelineMetrics(std::string_view name, const Registry& registry) {
   const auto pipeline = std::make_shared<Pipeline>(registry.state(), name);
@@ -270,7 +266,7 @@ std::chrono::nanoseconds PipelineMetrics::now() const noexcept {
 Result<std::vector<QueueSample>> PipelineMetrics::Sizes(const PipelineOp& op,
                                                         std::chrono::nanoseconds from,
                                                         std::chrono::nanoseconds to) const {
-  return pipeline_ ? pipeline_->Sizes(op, from, to) : Empty();
+  return pipeline_ ? pipeline_->Sizes(op, from, to) : EmptyHandle();
 }
 
 void PipelineMetrics::Clear() const {
@@ -278,7 +274,7 @@ void PipelineMetrics::Clear() const {
 }
 
 Result<std::string> PipelineMetrics::Save(const std::string& folder, int rank) const {
-  const Result<internal::Profile> profile = pipeline_ ? pipeline_->ToProfile() : Empty();
+  const Result<internal::Profile> profile = pipeline_ ? pipeline_->ToProfile() : EmptyHandle();
   return profile.ok() ? SaveProfile(*profile, folder, rank) : profile.status();
 }
 
@@ -286,6 +282,6 @@ void PipelineMetrics::Close() const noexcept {
   if (pipeline_) pipeline_->Close();
 }
 
-Status PipelineMetrics::status() const { return pipeline_ ? pipeline_->status() : Empty(); }
+Status PipelineMetrics::status() const { return StatusOf(pipeline_); }
 
 }  // namespace stallmeter

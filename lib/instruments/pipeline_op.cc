@@ -1,7 +1,7 @@
 #include "instruments/pipeline_op.h"
 
+#include "base/handles.h"
 #include "base/text.h"
-#include "instruments/sharded.h"
 
 namespace stallmeter {
 namespace internal {

@@ -4,6 +4,7 @@
 
 #include <exception>
 
+#include "base/handles.h"
 #include "instruments/outcome.h"
 #include "instruments/request_context.h"
 #include "instruments/sharded.h"

@@ -3,12 +3,10 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <mutex>
 
 #include "base/spin_lock.h"
 #include "instruments/lazy.h"
-#include "stallmeter/status.h"
 #include "store/layout.h"
 
 namespace stallmeter::internal {
@@ -67,10 +65,5 @@ class Sharded {
   std::atomic<unsigned> owners_ = 1;  // The handles as one, and each orphaned shard that has users.
   ForkHook fork_hook_{[this] { OnFork(); }};
 };
-
-template <typename Instrument>
-Status StatusOf(const std::shared_ptr<Instrument>& handle) {
-  return handle == nullptr ? Status::Error("the handle is empty") : handle->status();
-}
 
 }  // namespace stallmeter::internal

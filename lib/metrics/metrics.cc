@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/handles.h"
 #include "metrics/registry_state.h"
 
 namespace stallmeter {
@@ -17,9 +18,7 @@ FamilyHandle::FamilyHandle(const Registry& registry, Definition definition,
   }
 }
 
-Status SeriesHandle::status() const {
-  return series_ == nullptr ? Status::Error("the handle is empty") : series_->status();
-}
+Status SeriesHandle::status() const { return StatusOf(series_); }
 
 Status FamilyHandle::status() const {
   return family_ == nullptr ? SeriesHandle(refusal_).status() : Status();

@@ -7,6 +7,7 @@
 #include <future>
 #include <mutex>
 
+#include "base/handles.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "exposition/exposition.h"
@@ -131,6 +132,6 @@ Pusher::Pusher(Pusher&& other) noexcept = default;
 Pusher& Pusher::operator=(Pusher&& other) noexcept = default;
 Pusher::~Pusher() = default;
 
-Status Pusher::Push() { return loop_ ? loop_->Push() : Status::Error("the handle is empty"); }
+Status Pusher::Push() { return loop_ ? loop_->Push() : internal::EmptyHandle(); }
 
 }  // namespace stallmeter
