@@ -27,10 +27,7 @@ void SpinLock::WaitAndLock() noexcept {
       // The holder is not running. A yield would not let it, if its priority is lower.
       std::this_thread::sleep_for(std::chrono::microseconds(20));
     }
-    if (!locked_.load(std::memory_order_relaxed) &&
-        !locked_.exchange(true, std::memory_order_acquire)) {
-      return;
-    }
+    if (!locked_.load(std::memory_order_relaxed) && try_lock()) return;
   }
 }
 

@@ -6,7 +6,9 @@
 namespace stallmeter::internal {
 namespace {
 
-constexpr std::size_t kBacklogSpans = 256;
+// A backlog is drained at this size if the union is free, and waits for it only at the second.
+constexpr std::size_t kBacklogSpans = 128;
+constexpr std::size_t kMostBacklogSpans = 512;
 // Host spans stay where they are for smaller corrections, which are noise.
 constexpr Nanos kLeastCorrection = std::chrono::microseconds(100);
 
@@ -19,6 +21,7 @@ class DeviceBusy::Flush final : public Poller::Task {
 
   bool Poll() noexcept override try {
     const std::lock_guard lock(backlog_.lock);
+    const std::lock_guard shared(busy_->lock_);
     busy_->Drain(backlog_);
     backlog_.open = false;
     return true;
@@ -33,13 +36,10 @@ class DeviceBusy::Flush final : public Poller::Task {
 
 void DeviceBusy::AddHostSpan(Span span) noexcept try {
   Backlog& backlog = backlogs_[OwnShardNumber()];
-  if (backlog.open.load(std::memory_order_relaxed) || adding_.load(std::memory_order_relaxed)) {
+  if (backlog.open.load(std::memory_order_relaxed) || !lock_.try_lock())
     return Defer(backlog, span);
-  }
-  const std::lock_guard lock(lock_);
-  adding_.store(true, std::memory_order_relaxed);
+  const std::lock_guard lock(lock_, std::adopt_lock);
   seconds_.Add(union_.Add({span.start + host_to_union_, span.end + host_to_union_}));
-  adding_.store(false, std::memory_order_relaxed);
 } catch (const std::bad_alloc&) {
 }
 
@@ -50,11 +50,14 @@ void DeviceBusy::Defer(Backlog& backlog, Span span) {
     backlog.open = true;
   }
   backlog.spans.push_back(span);
-  if (backlog.spans.size() >= kBacklogSpans) Drain(backlog);
+  if (backlog.spans.size() % kBacklogSpans != 0) return;
+  std::unique_lock shared(lock_, std::try_to_lock);
+  if (!shared && backlog.spans.size() < kMostBacklogSpans) return;
+  if (!shared) shared.lock();
+  Drain(backlog);
 }
 
 void DeviceBusy::Drain(Backlog& backlog) {
-  const std::lock_guard lock(lock_);
   for (Span& span : backlog.spans) span = {span.start + host_to_union_, span.end + host_to_union_};
   seconds_.Add(union_.AddAll(backlog.spans));
   backlog.spans.clear();
@@ -82,7 +85,6 @@ Nanos DeviceBusy::AddDeviceSpan(const DeviceTimes& times, Nanos tracked, Nanos n
 void DeviceBusy::OnFork() {
   for (Backlog& backlog : backlogs_) Renew(backlog);
   Renew(lock_);
-  adding_ = false;
   Renew(union_);
 }
 

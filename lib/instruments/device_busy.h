@@ -35,7 +35,7 @@ class DeviceBusy : public std::enable_shared_from_this<DeviceBusy> {
   class Flush;
 
   void Defer(Backlog& backlog, Span span);
-  void Drain(Backlog& backlog);
+  void Drain(Backlog& backlog);  // Under both locks.
   void OnFork();
 
   const SecondsCounter seconds_;
@@ -44,7 +44,6 @@ class DeviceBusy : public std::enable_shared_from_this<DeviceBusy> {
   // The union has a clock of its own, at a fixed distance from the device's. So a better estimate
   // of the device's clock never disturbs the union of the device's own spans.
   alignas(kCacheLine) SpinLock lock_;  // Guards the rest.
-  std::atomic<bool> adding_ = false;   // A hint that the lock is taken.
   SpanUnion union_;
   Nanos host_to_union_{0};
   std::optional<Nanos> device_to_union_;

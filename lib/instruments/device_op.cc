@@ -95,7 +95,12 @@ void DeviceOp::Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* 
   if (op == nullptr) return;
   const Nanos start = timer.open_.start;
   const Nanos end = std::max(start, op->clock_.Now());
-  if (timing != nullptr) timing->emplace(Timing{{start, end}});
+  if (timing != nullptr) {
+    // In place: a copy would read the fields back before their stores have landed.
+    DeviceTimes& times = timing->emplace().times;
+    times.started = start;
+    times.ended = end;
+  }
   op->device_->busy().AddHostSpan({start, end});
   op->Close(timer, end - start, [&] {
     op->durations_[static_cast<int>(Interval::kDuration)].Observe(end - start);

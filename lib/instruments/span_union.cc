@@ -32,7 +32,7 @@ SpanUnion::Block SpanUnion::Block::TakeBefore(Nanos time) {
   return before;
 }
 
-Nanos SpanUnion::AddAll(std::span<Span> spans) {
+[[gnu::flatten]] Nanos SpanUnion::AddAll(std::span<Span> spans) {
   if (spans.empty()) return Nanos(0);
   spans = Disjoint(spans);
   const auto first = std::ranges::upper_bound(blocks_, spans.front().start, {}, &Block::end);

@@ -44,7 +44,7 @@ class SpanUnion {
     Nanos covered;
   };
 
-  void Append(const Block& block) {
+  void Append(Block block) {
     if (!blocks_.empty() && blocks_.back().end == block.start && blocks_.back().solid() &&
         block.solid()) {
       blocks_.back().end = block.end;

@@ -30,8 +30,11 @@ class Series {
   Status status() const;
   Counter AsCounter() { return {this, id_}; }
 
+  const Axis& axis() const { return *axis_; }
   void Observe(const Lane& lane, double value) noexcept {
-    const std::uint32_t cell = axis_->Cell(value);
+    Observe(lane, axis_->Cell(value), value);
+  }
+  void Observe(const Lane& lane, std::uint32_t cell, double value) noexcept {
     if (Word* block = FindBlock(lane, id_, cell / kBlockCells)) [[likely]] {
       AddToBlock(block, cell, value);
     } else {

@@ -25,8 +25,12 @@ class SecondsCounter {
 // A histogram of times, exported in seconds. Unlike Histogram, it inlines.
 class DurationHistogram {
  public:
-  explicit DurationHistogram(Series& series) : series_(&series) {}
-  void Observe(Nanos span) const noexcept { series_->Observe(*current_lane, ToSeconds(span)); }
+  explicit DurationHistogram(Series& series)
+      : series_(&series), nanos_(&Axis::Of(series.axis().bounds(), std::nano::den)) {}
+  void Observe(Nanos span) const noexcept {
+    series_->Observe(*current_lane, nanos_->Cell(static_cast<double>(span.count())),
+                     ToSeconds(span));
+  }
   void Observe(Nanos span, const Exemplar& exemplar, Nanos now) const noexcept {
     Observe(span);
     series_->Exemplify(ToSeconds(span), exemplar, now);
@@ -34,6 +38,7 @@ class DurationHistogram {
 
  private:
   Series* series_;
+  const Axis* nanos_;
 };
 
 // Where an instrument declares its series. They share its labels, and their names gain

@@ -25,16 +25,18 @@ class Axis {
  public:
   static constexpr std::uint32_t kNotFinite = ~0U;
 
-  // Equal bounds share one Axis, which is never freed.
-  static const Axis& Of(const std::vector<double>& bounds);
+  // Equal arguments share one Axis, which is never freed.
+  static const Axis& Of(const std::vector<double>& bounds, double per_unit = 1);
 
-  std::uint32_t Cell(double value) const noexcept {
-    const std::uint64_t key = KeyOf(value) - KeyOf(kLowest) - 1;
+  // The cell of `amount / per_unit`, exactly, without waiting for the division.
+  std::uint32_t Cell(double amount) const noexcept {
+    const std::uint64_t key = KeyOf(amount) - KeyOf(kLowest) - 1;
     if (key >= kKeys) [[unlikely]]
-      return value == 0 ? zero_cell_ : RareCell(value);
+      return amount == 0 ? zero_cell_ : RareCell(amount);
+    const auto bits = std::bit_cast<std::uint64_t>(amount);
     std::uint32_t cut = first_cut_[key];
-    cut += value > cuts_[cut] ? 1 : 0;
-    while (value > cuts_[cut]) [[unlikely]]++ cut;
+    cut += bits > cuts_[cut] ? 1 : 0;
+    while (bits > cuts_[cut]) [[unlikely]]++ cut;
     return first_cell_ + cut;
   }
 
@@ -52,14 +54,15 @@ class Axis {
     return (std::bit_cast<std::uint64_t>(value) - 1) >> kKeyShift;
   }
 
-  explicit Axis(std::vector<double> bounds);
-  std::uint32_t RareCell(double value) const noexcept;
+  Axis(std::vector<double> bounds, double per_unit);
+  std::uint32_t RareCell(double amount) const noexcept;
 
-  std::vector<double> cuts_;
+  std::vector<std::uint64_t> cuts_;  // The bits of positive amounts, which keep their order.
   std::uint32_t first_cell_;
   std::uint32_t zero_cell_;
   std::uint16_t first_cut_[kKeys] = {};
   std::vector<double> bounds_;
+  double per_unit_;
 };
 
 }  // namespace stallmeter::internal

@@ -46,5 +46,18 @@ TEST(AxisTest, TheTableAgreesWithTheSearchOnAndBesideEveryCut) {
   EXPECT_EQ(axis.Cell(-INFINITY), Axis::kNotFinite);
 }
 
+TEST(AxisTest, NanosecondsFallInTheCellOfTheirSeconds) {
+  const std::vector<double> bounds = {-1, 1e-12, 1e-9, 2.5e-6, 0.1, 0.3, 1, 1e3, 1e6, 1e308};
+  const Axis& axis = Axis::Of(bounds, 1e9);
+  std::vector<double> seconds(bounds.begin(), bounds.end() - 1);
+  for (int step = -31 * 32; step < 32 * 32; ++step) seconds.push_back(std::exp2(step / 32.0));
+  for (const double value : seconds) {
+    for (const int beside : {-2, -1, 0, 1, 2}) {
+      const double nanos = std::round(value * 1e9) + beside;
+      ASSERT_EQ(axis.Cell(nanos), CellOf(nanos / 1e9, bounds)) << nanos;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace stallmeter::internal
