@@ -26,9 +26,12 @@ class Output {
   }
   void Commit(char* end) { next_ = end; }
 
-  static char* Copy(char* out, std::string_view text) {
+  template <typename... More>
+  static char* Copy(char* out, std::string_view text, const More&... more) {
     if (!text.empty()) std::memcpy(out, text.data(), text.size());
-    return out + text.size();
+    out += text.size();
+    ((out = Copy(out, more)), ...);
+    return out;
   }
   void Write(std::string_view text) { Commit(Copy(Reserve(text.size()), text)); }
 

@@ -46,25 +46,20 @@ class TextEncoder {
         type = "unknown";  // As a counter, its samples would have to be renamed.
       }
     }
-    scratch_.clear();
+    char* out = out_.Reserve(2 * (name.size() + family.help.size()) + 32);
     if (!family.help.empty()) {
-      scratch_.append("# HELP ").append(name) += ' ';
-      AppendEscaped(scratch_, family.help, open_metrics_ ? Quotes::kEscape : Quotes::kKeep);
-      scratch_ += '\n';
+      out = Output::Copy(out, "# HELP ", name, " ");
+      out = WriteEscaped(out, family.help, open_metrics_ ? Quotes::kEscape : Quotes::kKeep);
+      *out++ = '\n';
     }
-    scratch_.append("# TYPE ").append(name).append(" ").append(type) += '\n';
-    out_.Write(scratch_);
+    out_.Commit(Output::Copy(out, "# TYPE ", name, " ", type, "\n"));
   }
 
   void WriteLine(std::string_view name, std::string_view suffix, std::string_view labels,
                  double value) {
     char* out = out_.Reserve(name.size() + suffix.size() + labels.size() + kMaxNumberBytes + 4);
-    out = Output::Copy(Output::Copy(out, name), suffix);
-    if (!labels.empty()) {
-      *out++ = '{';
-      out = Output::Copy(out, labels);
-      *out++ = '}';
-    }
+    out = Output::Copy(out, name, suffix);
+    if (!labels.empty()) out = Output::Copy(out, "{", labels, "}");
     *out++ = ' ';
     out = WriteNumber(out, value);
     *out++ = '\n';
@@ -92,7 +87,7 @@ class TextEncoder {
     for (std::size_t i = 0; i < distribution.cumulative.size(); ++i) {
       const std::string& bound = distribution.buckets->line_ends[i];
       char* out = out_.Reserve(prefix.size() + bound.size() + kMaxNumberBytes);
-      out = Output::Copy(Output::Copy(out, prefix), bound);
+      out = Output::Copy(out, prefix, bound);
       out = std::to_chars(out, out + kMaxNumberBytes, distribution.cumulative[i]).ptr;
       if (exemplars && distribution.exemplars[i]) {
         out_.Commit(out);

@@ -74,7 +74,9 @@ LabelSet::LabelSet(std::vector<Label> labels, const Labels& common) {
   std::string text;
   ForEachLabel(wire, [&](const Label& label) {
     text.append(text.empty() ? "" : ",").append(label.name).append("=\"");
-    AppendEscaped(text, label.value, Quotes::kEscape);
+    const std::size_t start = text.size();
+    text.resize(start + 2 * label.value.size());
+    text.resize(WriteEscaped(&text[start], label.value, Quotes::kEscape) - text.data());
     text += '"';
     if (!label.value.empty()) hash_ = absl::HashOf(hash_, label.name, label.value);
     return true;
@@ -104,11 +106,12 @@ bool LabelSet::Equal::operator()(const LabelSet* a, const LabelSet* b) const {
   return a->hash_ == b->hash_ && (a->bytes_ == b->bytes_ || with_values(a) == with_values(b));
 }
 
-void AppendEscaped(std::string& out, std::string_view text, Quotes quotes) {
+char* WriteEscaped(char* out, std::string_view text, Quotes quotes) {
   for (const char c : text) {
-    if (c == '\\' || c == '\n' || (c == '"' && quotes == Quotes::kEscape)) out += '\\';
-    out += c == '\n' ? 'n' : c;
+    if (c == '\\' || c == '\n' || (c == '"' && quotes == Quotes::kEscape)) *out++ = '\\';
+    *out++ = c == '\n' ? 'n' : c;
   }
+  return out;
 }
 
 }  // namespace stallmeter::internal

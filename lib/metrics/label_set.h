@@ -51,7 +51,7 @@ class LabelSet {
 };
 
 enum class Quotes { kKeep, kEscape };
-// Escapes as the text formats do.
-void AppendEscaped(std::string& out, std::string_view text, Quotes quotes);
+// Escapes as the text formats do, into room for twice the text. Returns the end.
+char* WriteEscaped(char* out, std::string_view text, Quotes quotes);
 
 }  // namespace stallmeter::internal

@@ -19,8 +19,8 @@
 namespace stallmeter::internal {
 
 struct NativeBucket {
-  int ordinal = 0;  // See kZeroOrdinal.
-  std::uint64_t count = 0;
+  int ordinal;  // See kZeroOrdinal.
+  std::uint64_t count;
 };
 
 // What a histogram or a summary has besides its sum.
@@ -36,9 +36,12 @@ struct Distribution {
 };
 
 struct Sample {
-  const LabelSet* labels = nullptr;
-  double value = 0;  // Of a histogram or a summary, the sum.
-  Distribution* distribution = nullptr;
+  Sample(const LabelSet* labels, double value, Distribution* distribution = nullptr)
+      : labels(labels), value(value), distribution(distribution) {}
+
+  const LabelSet* labels;
+  double value;  // Of a histogram or a summary, the sum.
+  Distribution* distribution;
 };
 
 struct FamilySnapshot {

@@ -91,26 +91,41 @@ class TotalsReader {
 
   FamilySnapshot ReadFamily(const Catalog::Family& family, Snapshot& snapshot) {
     const Definition& definition = family.definition;
-    const auto included = catalog_.families().find(definition.includes);
+    const Catalog::Family* const included = IncludedIn(definition);
     FamilySnapshot result = {definition.name, definition.help, TypeOf(definition.kind), {}};
     result.samples.reserve(family.series.size());
     for (const Catalog::Series& series : family.series) {
       Total total = totals_[series.number];
       if (series.histogram != nullptr) {
         if (!total.present && series.histogram->blocks.empty()) continue;
-        Sample& sample =
-            result.samples.emplace_back(Sample{series.labels, 0, &snapshot.NewDistribution()});
+        if (&series != &family.series.back()) Prefetch(*(&series + 1)->histogram);
+        Sample& sample = result.samples.emplace_back(series.labels, 0, &snapshot.NewDistribution());
         ReadHistogram(*series.histogram, sample);
         continue;
       }
       if (!total.present) continue;
-      if (included != catalog_.families().end())
-        total.whole += WholeOf(included->second, series.labels);
+      if (included != nullptr) total.whole += WholeOf(*included, series.labels);
       const auto whole = static_cast<double>(total.whole);
-      result.samples.push_back(
-          {series.labels, total.real + (definition.kind == Kind::kSeconds ? whole / 1e9 : whole)});
+      result.samples.emplace_back(
+          series.labels, total.real + (definition.kind == Kind::kSeconds ? whole / 1e9 : whole));
     }
     return result;
+  }
+
+  const Catalog::Family* IncludedIn(const Definition& definition) const {
+    if (definition.includes.empty()) return nullptr;
+    const auto found = catalog_.families().find(definition.includes);
+    return found == catalog_.families().end() ? nullptr : &found->second;
+  }
+
+  // Each lane keeps its blocks in pages of its own, which the processor cannot foresee.
+  // Always inlined, or GCC finds that it has no effect and drops it.
+  [[gnu::always_inline]] static void Prefetch(const Catalog::Histogram& histogram) {
+    for (const Catalog::HistogramCells& cells : histogram.blocks) {
+      const Word* const block = cells.slot->reading.view.At(cells.offset);
+      for (std::size_t i = 0; i <= kBlockCells; i += kCacheLine / sizeof(Word))
+        __builtin_prefetch(block + i);
+    }
   }
 
   std::uint64_t WholeOf(const Catalog::Family& family, const LabelSet* labels) const {
@@ -160,6 +175,8 @@ class TotalsReader {
     const std::uint32_t first = from.block * kBlockCells;
     std::size_t bucket =
         std::lower_bound(last_cells.begin(), last_cells.end(), first) - last_cells.begin();
+    std::array<NativeBucket, kBlockCells> used;
+    std::size_t used_count = 0;
     for (std::uint32_t i = 0; i < kBlockCells; ++bucket) {
       const bool bounded = bucket < last_cells.size();
       const std::uint32_t end =
@@ -171,10 +188,12 @@ class TotalsReader {
       into.cumulative[exported] +=
           std::accumulate(counts.data() + i, counts.data() + end, std::uint64_t{0});
       for (; detail_ == Detail::kWithNative && i < end; ++i) {
-        if (counts[i] != 0) AddNative({static_cast<int>(first + i - bucket), counts[i]});
+        used[used_count] = {static_cast<int>(first + i - bucket), counts[i]};
+        used_count += counts[i] != 0 ? 1 : 0;  // A branch here would often be mispredicted.
       }
       i = end;
     }
+    for (const NativeBucket& native : std::span(used).first(used_count)) AddNative(native);
   }
 
   // They come in order, but for a bucket that a bound cuts in two, or slots with other bounds.

@@ -18,7 +18,7 @@ std::vector<SlotReading> Reader::Read(int skipped) {
     reading.number = slot;
     // Before any cell is read: a slot that is alive by now has none of a dead owner's levels.
     reading.alive = file_->IsLocked(slot, SlotLock::kAlive);
-    reading.view = View(slot);
+    reading.view = View(slot, file_size);
     if (reading.view.used == 0) continue;
     const SlotHeader& header = reading.view.header();
     const std::uint64_t scale = header.clock_scale;
@@ -34,13 +34,16 @@ bool Reader::WasEverUsed(int slot) const {
   return pread(file_->descriptor(), &used, sizeof used, SlotOffset(slot)) > 0 && used != 0;
 }
 
-SlotView Reader::View(int slot) {
+SlotView Reader::View(int slot, std::int64_t file_size) {
   Mapping& mapping = mappings_[slot];
-  // If the host has closed the descriptor of a file with no name, its seal keeps the mapping good.
-  const bool closed = file_->path().empty();
+  const auto in_file = [&](std::size_t size) {
+    const std::int64_t end = SlotOffset(slot) + static_cast<std::int64_t>(size);
+    // The file may just have grown. If the host has closed the descriptor of one with no name, its
+    // seal keeps the mapping good.
+    return end <= file_size || end <= file_->size() || file_->path().empty();
+  };
   const auto cover = [&](std::size_t size) {
-    return size >= sizeof(SlotHeader) && size <= kSlotBytes &&
-           (closed || SlotOffset(slot) + static_cast<std::int64_t>(size) <= file_->size()) &&
+    return size >= sizeof(SlotHeader) && size <= kSlotBytes && in_file(size) &&
            mapping.Cover(*file_, slot, size);
   };
   if (!cover(sizeof(SlotHeader))) return {};

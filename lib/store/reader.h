@@ -43,7 +43,7 @@ class Reader {
   };
 
   bool WasEverUsed(int slot) const;
-  SlotView View(int slot);
+  SlotView View(int slot, std::int64_t file_size);
 
   const std::shared_ptr<const StoreFile> file_;
   std::deque<Mapping> mappings_;  // By slot.

@@ -192,12 +192,14 @@ void PeerBlocking(benchmark::State& state) {
 const bool kAdded = AddRows({
     {"Request from Receive to Finish", 1, 2, OurRequest, PeerRequest},
     {"Request from Receive to Finish", 2, 8, OurRequest, PeerRequest},
+    {"Request from Receive to Finish", 32, 0, OurRequest, PeerRequest},
     {"Three-phase run", 1, 2, OurPhases, PeerPhases},
     {"Three-phase run", 2, 8, OurPhases, PeerPhases},
     {"Device event, created and set", 1, 2, OurEvent, PeerEvent},
     {"Device event, created and set", 2, 8, OurEvent, PeerEvent},
     {"Device event round a blocking call", 1, 2, OurBlocking, PeerBlocking},
     {"Device event round a blocking call", 2, 8, OurBlocking, PeerBlocking},
+    {"Device event round a blocking call", 32, 0, OurBlocking, PeerBlocking},
 });
 
 }  // namespace

@@ -89,6 +89,7 @@ void PeerEach(benchmark::State& state) {
 const bool kAdded = AddRows({
     {"GetNext start and stop", 1, 2.3, OursShared, PeerShared},
     {"GetNext on one iterator", 2, 4, OursShared, PeerShared},
+    {"GetNext on one iterator", 32, 0, OursShared, PeerShared},
     {"GetNext on an iterator each", 2, 20, OursEach, PeerEach},
 });
 

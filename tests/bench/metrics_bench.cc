@@ -96,6 +96,7 @@ const bool kAdded = AddRows({
     {"Counter", 2, 8, OurCounter, PeerCounter},
     {"Histogram of 24 bounds", 1, 4, OurHistogram, PeerHistogram},
     {"Histogram of 24 bounds", 2, 25, OurHistogram, PeerHistogram},
+    {"Histogram of 24 bounds", 32, 0, OurHistogram, PeerHistogram},
     LookUp("Label look-up and increment", 1, 5, 64, 0),
     LookUp("Label look-up and increment", 2, 0, 64, 0),
     LookUp("Look-up among 1,024 labels of 200 bytes", 1, 0, 1024, 190),

@@ -20,7 +20,6 @@
 namespace stallmeter::bench {
 namespace {
 
-constexpr int kWriters = 4;
 constexpr int kSamplesPerHistogram = 31;
 constexpr char kText[] = "text/plain";
 constexpr char kOpenMetrics[] = "application/openmetrics-text";
@@ -31,15 +30,17 @@ struct Shape {
   int histogram_samples = 0;
   int series_per_family = 100;
   int label_padding = 0;
+  int writers = 4;
 };
 
 // The same series and values in both libraries.
 class Scene {
  public:
   explicit Scene(const Shape& shape) : shape_(shape) {
-    std::latch all_alive(kWriters);  // Or a later thread would take over an earlier one's cells.
-    std::vector<std::jthread> writers(kWriters);
-    for (int seed = 0; seed < kWriters; ++seed) {
+    std::latch all_alive(
+        shape.writers);  // Or a later thread would take over an earlier one's cells.
+    std::vector<std::jthread> writers(shape.writers);
+    for (int seed = 0; seed < shape.writers; ++seed) {
       writers[seed] = std::jthread([&, seed] {
         Fill(seed);
         all_alive.arrive_and_wait();
@@ -169,6 +170,7 @@ const bool kAdded = AddRows({
     InProcess("1,000,000 samples", kHuge, kText),
     InProcess("100,000 counters", Lazy({100'000, 0}), kText),
     InProcess("100,000 samples, labels of 200 bytes", Lazy({10'000, 90'000, 100, 190}), kText),
+    InProcess("100,000 samples written by 64 threads", Lazy({10'000, 90'000, 100, 0, 64}), kText),
     InProcess("5,000 families of one counter", Lazy({5'000, 0, 1}), kText),
     OverHttp("100,000 samples, text", kUsual, kText, 12),
     OverHttp("100,000 samples, OpenMetrics", kUsual, kOpenMetrics, 12),

@@ -24,6 +24,8 @@ std::string Title(const Row& row) {
 void PrintTime(double nanos) {
   if (nanos < 1e4) {
     std::printf("| %.*f ns ", nanos < 100 ? 1 : 0, nanos);
+  } else if (nanos < 1e6) {
+    std::printf("| %.*f µs ", nanos < 1e5 ? 1 : 0, nanos / 1e3);
   } else {
     std::printf("| %.2f ms ", nanos / 1e6);
   }
