@@ -25,11 +25,14 @@ DiagnosisGauges::DiagnosisGauges(const Diagnosis& diagnosis, Labels common_label
                      "Share of the diagnosis window spent waiting for an iterator.");
   auto slow_ops = Gauge("stallmeter_slow_op", "1 for the op that an input-bound job waits for.");
 
+  subjects_.reserve(diagnosis.findings.size());
+  verdicts.samples.reserve(kVerdicts * diagnosis.findings.size());
   for (const Finding& finding : diagnosis.findings) {
     const std::string_view subject = finding.subject;
     const auto [entry, is_new] = subjects_.try_emplace(Key(subject, finding.rank));
     if (!is_new) continue;  // The model "a/b", and version "b" of the model "a".
-    const std::vector<LabelSet>& labels = *(entry->second = LabelsFor(finding, earlier));
+    const std::vector<LabelSet>& labels =
+        *(entry->second = LabelsFor(entry->first, finding, earlier));
     for (int i = 0; i < kVerdicts; ++i) {
       verdicts.samples.push_back({&labels[i], i == static_cast<int>(finding.verdict) ? 1.0 : 0.0});
     }
@@ -55,10 +58,10 @@ LabelSet DiagnosisGauges::MakeLabels(const Finding& finding, std::vector<Label> 
   return {std::move(labels), common_labels_};
 }
 
-auto DiagnosisGauges::LabelsFor(const Finding& finding, const DiagnosisGauges* earlier) const
-    -> SubjectLabels {
+auto DiagnosisGauges::LabelsFor(const Key& key, const Finding& finding,
+                                const DiagnosisGauges* earlier) const -> SubjectLabels {
   if (earlier != nullptr) {
-    const auto found = earlier->subjects_.find(Key(finding.subject, finding.rank));
+    const auto found = earlier->subjects_.find(key);
     if (found != earlier->subjects_.end()) return found->second;
   }
   const Label subject = {"subject", finding.subject};

@@ -28,7 +28,8 @@ class DiagnosisGauges {
   using Key = std::pair<std::string, std::string>;  // The subject and the rank.
 
   LabelSet MakeLabels(const Finding& finding, std::vector<Label> labels) const;
-  SubjectLabels LabelsFor(const Finding& finding, const DiagnosisGauges* earlier) const;
+  SubjectLabels LabelsFor(const Key& key, const Finding& finding,
+                          const DiagnosisGauges* earlier) const;
 
   const Labels common_labels_;
   absl::flat_hash_map<Key, SubjectLabels> subjects_;

@@ -9,7 +9,7 @@
 namespace stallmeter::internal {
 namespace {
 
-using Iterators = std::map<std::string, const Source*>;
+using Iterators = std::map<std::string_view, const Source*>;
 
 // Where one name runs on the host and on a device, the job waits only for the device's.
 Iterators IteratorsOf(const Window& window) {
@@ -17,7 +17,7 @@ Iterators IteratorsOf(const Window& window) {
   for (const auto& [key, source] : window.sources(SourceKind::kIterator)) {
     const bool has_run = source.now.totals[kFinished] > 0;
     if (!has_run && !source.now.alive) continue;
-    const auto [entry, is_new] = iterators.emplace(key.name, &source);
+    const auto entry = iterators.try_emplace(iterators.end(), key.name, &source);
     const bool other_has_run = entry->second->now.totals[kFinished] > 0;
     if (has_run && (!other_has_run || !key.detail.starts_with("cpu"))) entry->second = &source;
   }
@@ -27,43 +27,46 @@ Iterators IteratorsOf(const Window& window) {
 class JobRules {
  public:
   explicit JobRules(const RankEvidence& rank) : rank_(rank) {
+    double longest = 0;
     for (const auto& [name, iterator] : iterators_) {
       const double wait = Wait(*iterator);
       total_wait_ += wait;
-      if (wait > 0 && (longest_wait_.empty() || wait > Wait(*iterators_.at(longest_wait_)))) {
-        longest_wait_ = name;
-      }
+      if (wait > longest) longest_wait_ = name;
+      longest = std::max(longest, wait);
       least_quiet_ = std::min(least_quiet_, iterator->quiet_at_least);
       any_call_open_ = any_call_open_ || iterator->now.gauges[kOpen] > 0;
     }
   }
 
-  std::vector<Judged> Judge() const {
-    std::map<std::string, Judged> by_iterator;
+  void Judge(std::deque<Judged>& judged) const {
+    std::map<std::string_view, Judged*> by_iterator;
     for (const auto& [name, iterator] : iterators_) {
-      by_iterator[name] = {JudgeIterator(name, *iterator), iterator};
+      Judged& next = judged.emplace_back(Judged{{}, iterator, &rank_});
+      JudgeIterator(name, *iterator, next.finding);
+      by_iterator.emplace_hint(by_iterator.end(), name, &next);
     }
-    std::vector<Judged> judged;
-    const std::vector<LivePipeline> pipelines = SummarizePipelines(rank_.window);
-    for (const LivePipeline& pipeline : pipelines) {
+    std::vector<LivePipeline> pipelines = SummarizePipelines(rank_.window);
+    for (LivePipeline& pipeline : pipelines) {
       const bool only_pair = pipelines.size() == 1 && by_iterator.size() == 1;
       const auto consumer = only_pair ? by_iterator.begin() : by_iterator.find(pipeline.name);
       Finding finding = consumer == by_iterator.end() ? JudgeAlone(pipeline)
-                                                      : JudgeWith(pipeline, consumer->second);
+                                                      : JudgeWith(pipeline, *consumer->second);
       finding.subject = "pipeline/" + pipeline.name;
-      finding.ops = pipeline.summary.ops;
-      judged.push_back({std::move(finding)});
+      finding.ops = std::move(pipeline.summary.ops);
+      judged.push_back({std::move(finding), nullptr, &rank_});
     }
-    for (auto& [name, iterator] : by_iterator) judged.push_back(std::move(iterator));
-    return judged;
   }
 
  private:
   double Wait(const Source& iterator) const {
     const double seconds = rank_.window.seconds();
     if (seconds <= 0) return 0;
-    const double copies =
-        std::clamp(iterator.window[kLifetime] / seconds, 1.0, iterator.most_open_epochs);
+    // Copies with equal labels add up, and their lifetimes show how many ran at once.
+    double copies = iterator.most_open_epochs;
+    if (copies > 1) {
+      const double at_work = std::max(rank_.window.SecondsAtWork(iterator), kLeastSeconds);
+      copies = std::clamp(iterator.window[kLifetime] / at_work, 1.0, copies);
+    }
     return std::min(iterator.window[kBusy] / (seconds * copies), 1.0);
   }
 
@@ -72,11 +75,11 @@ class JobRules {
     const bool in_call = now.gauges[kOpen] > 0;
     if (!in_call && now.gauges[kOpenEpochs] == 0) return false;
     const double steps = std::max(now.totals[kFinished] - 1, 1.0);
-    const double limit = rank_.StallLimit(now.totals[kLifetime] / steps);
+    const double limit = rank_.StallLimit(iterator.stepping_seconds / steps);
     if (iterator.quiet_at_least < limit) return false;
     // Another iterator, for validation say, or a device at work shows that the job goes on.
     if (!in_call && (least_quiet_ < limit || any_call_open_)) return false;
-    if (const auto& device = rank_.device; device && device->source->quiet_at_most < limit &&
+    if (const auto& device = rank_.device; device && device->quiet_at_most < limit &&
                                            (!in_call || device->busy >= kDeviceBoundShare)) {
       return false;
     }
@@ -110,7 +113,7 @@ class JobRules {
     } else if (!called) {
       Conclude(finding, Verdict::kUnknown,
                Cat("Too little evidence: no call in the window",
-                   longest_wait_.empty() ? "" : ", while another iterator runs", '.'));
+                   longest_wait_ ? ", while another iterator runs" : "", '.'));
     } else if (calls_ever < kLeastSteps || rank_.window.seconds() < kLeastSeconds) {
       Conclude(finding, Verdict::kUnknown,
                Cat("Too little evidence: ", Counted(iterator.window[kFinished], "call"), " in ",
@@ -121,19 +124,18 @@ class JobRules {
     return true;
   }
 
-  Finding JudgeIterator(const std::string& name, const Source& iterator) const {
-    Finding finding;
-    finding.subject = "iterator/" + name;
+  void JudgeIterator(std::string_view name, const Source& iterator, Finding& finding) const {
+    finding.subject = Cat("iterator/", name);
     const bool stalled = JudgeStall(iterator, finding);
     Finding lesser;
-    if (JudgeTooLittle(iterator, stalled ? lesser : finding)) return finding;
+    if (JudgeTooLittle(iterator, stalled ? lesser : finding)) return;
 
     const Totals& added = iterator.window;
     const double wait = Wait(iterator);
     finding.input_wait = wait;
     finding.per_second = added[kFinished] / rank_.window.seconds();
     if (added[kFinished] > 0) finding.mean_seconds = added[kCallSeconds] / added[kFinished];
-    if (stalled) return finding;
+    if (stalled) return;
 
     const std::string waiting = Cat("The job waited for this input ", Percent(wait),
                                     " of the last ", Duration(rank_.window.seconds()), '.');
@@ -143,13 +145,12 @@ class JobRules {
       JudgeShares(total_wait_, "", rank_.device, together);
       if (together.verdict == Verdict::kInputBound) {
         Conclude(finding, Verdict::kOk,
-                 Cat(waiting, " It waits more for the iterator ", OneLine(longest_wait_), '.'));
+                 Cat(waiting, " It waits more for the iterator ", OneLine(*longest_wait_), '.'));
       }
     }
     if (finding.verdict == Verdict::kInputBound && WaitsAtEpochStarts(iterator)) {
       finding.evidence += " Most of the wait is the first call of each epoch.";
     }
-    return finding;
   }
 
   static bool WaitsAtEpochStarts(const Source& iterator) {
@@ -206,13 +207,15 @@ class JobRules {
   const RankEvidence& rank_;
   const Iterators iterators_ = IteratorsOf(rank_.window);
   double total_wait_ = 0;
-  std::string longest_wait_;  // The iterator's name.
+  std::optional<std::string_view> longest_wait_;  // The iterator's name.
   double least_quiet_ = kForever;
   bool any_call_open_ = false;
 };
 
 }  // namespace
 
-std::vector<Judged> JudgeJob(const RankEvidence& rank) { return JobRules(rank).Judge(); }
+void JudgeJob(const RankEvidence& rank, std::deque<Judged>& judged) {
+  JobRules(rank).Judge(judged);
+}
 
 }  // namespace stallmeter::internal

@@ -14,6 +14,16 @@ struct LiveOp {
 };
 using LiveOps = std::map<int, LiveOp>;
 
+constexpr const char* kCutShort =
+    "some ops lack series, perhaps for want of limits.series_per_metric";
+
+bool LacksAnOp(const LiveOps& ops) {
+  return std::ranges::any_of(ops, [&](const auto& entry) {
+    const Reading& op = entry.second.source->last_alive;
+    return !op.has_info || (op.parent_id && !ops.contains(*op.parent_id));
+  });
+}
+
 Result<OpTree> MakeTree(const LiveOps& ops) {
   std::map<int, std::vector<int>> inputs;
   for (const auto& [id, op] : ops) {
@@ -68,9 +78,7 @@ void Summarize(const LiveOps& ops, LivePipeline& pipeline) {
     }
   }
   pipeline.rests = reports_items && !finished_items;
-  pipeline.fault = lacks_states && pipeline.summary.seconds > 0
-                       ? "some ops have no samples, perhaps for want of limits.series_per_metric"
-                       : FaultOf(tree);
+  pipeline.fault = lacks_states && pipeline.summary.seconds > 0 ? kCutShort : FaultOf(tree);
 }
 
 }  // namespace
@@ -93,6 +101,8 @@ std::vector<LivePipeline> SummarizePipelines(const Window& window) {
     auto tree = MakeTree(ops);
     if (ops.empty()) {
       pipeline.fault = "it closed before its ops were seen";
+    } else if (LacksAnOp(ops)) {
+      pipeline.fault = kCutShort;
     } else if (!tree.ok()) {
       pipeline.fault = tree.status().message();
     } else {

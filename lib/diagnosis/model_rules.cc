@@ -28,12 +28,10 @@ bool JudgeStall(const RankEvidence& rank, const Source& model, Finding& finding)
   const double run = Mean(ever, kBusy, kFinished) - Mean(ever, kQueueSeconds, kDequeued);
   const double limit =
       rank.StallLimit(ever[kOutputs] > 0 ? Mean(ever, kOutputSeconds, kOutputs) : run);
-  if (open == 0 || model.now.gauges[kOldestAge] < limit || model.quiet_at_least < limit) {
-    return false;
-  }
+  if (open == 0 || model.now.gauges[kOldestAge] == 0 || model.quiet_at_least < limit) return false;
   const auto device = rank.StuckDevice(limit);
   // One long request may keep a device at work all the while.
-  if (running > 0 && !device && rank.device && rank.device->source->quiet_at_most < limit &&
+  if (running > 0 && !device && rank.device && rank.device->quiet_at_most < limit &&
       rank.device->busy >= kDeviceBoundShare) {
     return false;
   }
@@ -60,7 +58,9 @@ bool JudgeBacklog(const Source& model, Finding& finding) {
   const double wander =
       std::max({kLeastGrowth, kBatchesOfGrowth * Mean(added, kBatchedRequests, kBatches),
                 kGrowthShare * added[kDequeued]});
-  if (added[kGrowth] <= wander) return false;
+  // Callers who give up keep a long queue from growing.
+  const double queue = model.now.totals[kGrowth];
+  if (std::min(added[kGrowth] + added[kCancelled], queue) <= wander) return false;
   const Totals& known = added[kFinished] > 0 ? added : model.now.totals;
   const double queued = Mean(known, kQueueSeconds, kDequeued);
   const double run = std::max(Mean(known, kBusy, kFinished) - queued, 0.0);
@@ -68,10 +68,13 @@ bool JudgeBacklog(const Source& model, Finding& finding) {
   const double longest = added[kOutputs] > 0 ? 0 : model.now.gauges[kOldestAge] - run;
   const double wait = std::max(queued, longest / 2);
   if (wait <= run || known[kFinished] == 0) return false;
+  const std::string growth =
+      added[kGrowth] > wander
+          ? Cat("the queue grew by ", Rounded(added[kGrowth]), " to ")
+          : Cat(Rounded(added[kCancelled]), " were cancelled, with a queue of ");
   Conclude(finding, Verdict::kBacklogged,
            Cat("Requests queue for about ", Duration(wait), " and run for ", Duration(run),
-               ", and the queue grew by ", Rounded(added[kGrowth]), " to ",
-               Rounded(model.now.totals[kGrowth]), '.'));
+               ", and ", growth, Rounded(queue), '.'));
   return true;
 }
 
@@ -108,22 +111,20 @@ void JudgeModel(const RankEvidence& rank, const Source& model, Finding& finding)
   } else {
     Conclude(finding, Verdict::kOk,
              Cat("The server keeps up: it answered ", Counted(added[kFinished], "request"), " in ",
-                 Duration(Mean(added, kBusy, kFinished)), " each, of which ",
-                 Duration(Mean(added, kQueueSeconds, kDequeued)), " was in the queue."));
+                 Duration(Mean(added, kBusy, kFinished)), " each. The mean time in the queue was ",
+                 Duration(Mean(added, kQueueSeconds, kDequeued)), '.'));
   }
 }
 
 }  // namespace
 
-std::vector<Judged> JudgeModels(const RankEvidence& rank) {
-  std::vector<Judged> judged;
+void JudgeModels(const RankEvidence& rank, std::deque<Judged>& judged) {
   for (const auto& [key, model] : rank.window.sources(SourceKind::kModel)) {
     if (!model.now.alive && Ended(model.now.totals) == 0) continue;
-    Finding& finding = judged.emplace_back(Judged{{}, &model}).finding;
+    Finding& finding = judged.emplace_back(Judged{{}, &model, &rank}).finding;
     finding.subject = Cat("model/", key.name, key.detail.empty() ? "" : "/", key.detail);
     JudgeModel(rank, model, finding);
   }
-  return judged;
 }
 
 }  // namespace stallmeter::internal

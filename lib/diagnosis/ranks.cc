@@ -10,15 +10,11 @@
 namespace stallmeter::internal {
 namespace {
 
+constexpr double kStragglerMargin = 0.1;
 constexpr std::size_t kFindingsWithTrends = 32;
 constexpr Verdict kMostUrgentFirst[] = {
     Verdict::kStalled,     Verdict::kBacklogged, Verdict::kInputBound, Verdict::kHostBound,
     Verdict::kDeviceBound, Verdict::kOk,         Verdict::kUnknown,    Verdict::kIdle};
-
-struct Entry : Judged {
-  const Window* window;
-  const Source* device;
-};
 
 // `peers` are one iterator on each of several ranks.
 void MarkStragglers(std::vector<Finding*>& peers) {
@@ -44,66 +40,77 @@ void MarkStragglers(std::vector<Finding*>& peers) {
   }
 }
 
-std::vector<TrendPoint> TrendOf(const Entry& entry) {
-  const TotalIndex durations = entry.finding.subject.starts_with("model/") ? kBusy : kCallSeconds;
+std::vector<TrendPoint> TrendOf(const Judged& judged) {
+  const TotalIndex durations = judged.finding.subject.starts_with("model/") ? kBusy : kCallSeconds;
+  const Window& window = judged.rank->window;
   std::vector<TrendPoint> trend;
-  double age = entry.window->seconds();
-  for (const Window::Slice& slice : entry.window->slices()) {
+  double age = window.seconds();
+  for (std::size_t i = 0; i < window.slices().size(); ++i) {
+    const Window::Slice& slice = window.slices()[i];
     age = std::max(age - slice.seconds, 0.0);
     if (slice.seconds < kLeastSeconds) continue;
-    const Totals added = slice.Of(*entry.source);
+    const Totals added = slice.Of(*judged.source);
     TrendPoint& point = trend.emplace_back();
     point.age_seconds = age;
     point.per_second = added[kFinished] / slice.seconds;
     if (added[kFinished] > 0) point.mean_seconds = added[durations] / added[kFinished];
-    if (entry.device != nullptr) {
-      point.device_busy = std::min(slice.Of(*entry.device)[kBusy] / slice.seconds, 1.0);
-    }
+    if (judged.rank->device) point.device_busy = judged.rank->device->busy_by_slice[i];
   }
   return trend;
 }
 
-auto Urgency(const Entry& entry) {
-  const Finding& finding = entry.finding;
-  return std::tuple(std::ranges::find(kMostUrgentFirst, finding.verdict), !finding.straggler,
-                    entry.source == nullptr, -finding.input_wait.value_or(0));
+void CompareRanks(std::deque<Judged>& all) {
+  std::map<std::string_view, std::vector<Finding*>> peers;
+  for (Judged& judged : all) {
+    Finding& finding = judged.finding;
+    if (finding.input_wait && !finding.rank.empty()) peers[finding.subject].push_back(&finding);
+  }
+  for (auto& [subject, findings] : peers) MarkStragglers(findings);
+}
+
+std::vector<Finding> MostUrgentFirst(std::deque<Judged>& all) {
+  // Findings are large, so only their places are sorted.
+  std::vector<std::tuple<const Verdict*, bool, bool, double, std::size_t>> order;
+  order.reserve(all.size());
+  for (const auto& [finding, source, rank] : all) {
+    order.emplace_back(std::ranges::find(kMostUrgentFirst, finding.verdict), !finding.straggler,
+                       source == nullptr, -finding.input_wait.value_or(0), order.size());
+  }
+  std::ranges::sort(order);
+  std::vector<Finding> findings;
+  findings.reserve(all.size());
+  for (const auto& place : order) {
+    Judged& judged = all[std::get<std::size_t>(place)];
+    if (judged.source != nullptr && findings.size() < kFindingsWithTrends) {
+      judged.finding.trend = TrendOf(judged);
+    }
+    findings.push_back(std::move(judged.finding));
+  }
+  return findings;
 }
 
 }  // namespace
 
 Diagnosis JudgeRanks(const std::map<std::string, Window>& ranks, double stall_after) {
   Diagnosis diagnosis;
-  std::vector<Entry> entries;
+  std::deque<RankEvidence> evidence;
+  std::deque<Judged> all;
   for (const auto& [name, window] : ranks) {
-    const RankEvidence rank(window, stall_after);
-    for (const auto judge : {JudgeJob, JudgeModels}) {
-      for (Judged& judged : judge(rank)) {
-        judged.finding.rank = name;
-        if (window.pause_age() > 0) {
-          judged.finding.limits.push_back(
-              Cat("The job has been in a pause for ", Duration(window.pause_age()), '.'));
-        }
-        entries.push_back(
-            {std::move(judged), &window, rank.device ? rank.device->source : nullptr});
-        diagnosis.window_seconds = std::max(diagnosis.window_seconds, window.seconds());
+    const RankEvidence& rank = evidence.emplace_back(RankEvidence{window, stall_after});
+    const std::size_t first = all.size();
+    JudgeJob(rank, all);
+    JudgeModels(rank, all);
+    for (std::size_t i = first; i < all.size(); ++i) {
+      all[i].finding.rank = name;
+      if (window.pause_age() > 0) {
+        all[i].finding.limits.push_back(
+            Cat("The job has been in a pause for ", Duration(window.pause_age()), '.'));
       }
+      diagnosis.window_seconds = std::max(diagnosis.window_seconds, window.seconds());
     }
   }
-
-  std::map<std::string_view, std::vector<Finding*>> peers;
-  for (Entry& entry : entries) {
-    Finding& finding = entry.finding;
-    if (finding.input_wait && !finding.rank.empty()) peers[finding.subject].push_back(&finding);
-  }
-  for (auto& [subject, findings] : peers) MarkStragglers(findings);
-
-  std::ranges::stable_sort(entries, {}, Urgency);
-  for (Entry& entry : entries) {
-    if (entry.source != nullptr && diagnosis.findings.size() < kFindingsWithTrends) {
-      entry.finding.trend = TrendOf(entry);
-    }
-    diagnosis.findings.push_back(std::move(entry.finding));
-  }
+  CompareRanks(all);
+  diagnosis.findings = MostUrgentFirst(all);
   return diagnosis;
 }
 

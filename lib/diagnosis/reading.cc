@@ -1,5 +1,7 @@
 #include "diagnosis/reading.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cmath>
 
 #include "base/text.h"
@@ -67,14 +69,17 @@ constexpr Field kFields[] = {
 };
 
 // The labels that give a SourceKey its name and its detail, in the order of SourceKind.
-constexpr std::pair<std::string_view, std::string_view> kKeyLabels[] = {
-    {"", ""}, {"iterator", "device"}, {"pipeline", "op_type"}, {"model", "version"}, {"device", ""},
-};
+constexpr ByKind<std::pair<std::string_view, std::string_view>> kKeyLabels = {
+    {{"", ""},
+     {"iterator", "device"},
+     {"pipeline", "op_type"},
+     {"model", "version"},
+     {"device", "process"}}};
 
 // Null for the overflow series, which stands for no one source.
 Reading* ReadingFor(SourceKind kind, const LabelSet& labels,
                     std::map<std::string, RankReading>& ranks) {
-  SourceKey key = {kind};
+  SourceKey key;
   std::string rank;
   const auto [name_label, detail_label] = kKeyLabels[static_cast<int>(kind)];
   for (const auto& [name, value] : labels.pairs()) {
@@ -84,20 +89,26 @@ Reading* ReadingFor(SourceKind kind, const LabelSet& labels,
     if (name == detail_label) key.detail = value;
     if (name == "op_id" && kind == kOp) key.op_id = ParseNumber<int>(value).value_or(0);
   }
-  return &ranks[rank][std::move(key)];
+  return &ranks[rank][static_cast<int>(kind)][std::move(key)];
 }
 
 }  // namespace
 
 std::map<std::string, RankReading> ReadRanks(const Snapshot& snapshot) {
   std::map<std::string, RankReading> ranks;
+  // Most metrics of a source have equal labels, and taking them apart is most of the work.
+  ByKind<absl::flat_hash_map<const LabelSet*, Reading*, LabelSet::Hash, LabelSet::Equal>> known;
   for (const Field& field : kFields) {
     const std::string_view metric = field.metric;
     const FamilySnapshot* const family = snapshot.Find(Cat("stallmeter_", metric));
     if (family == nullptr) continue;
+    auto& readings = known[static_cast<int>(field.kind)];
+    readings.reserve(family->samples.size());
     for (const auto& [labels, value, distribution] : family->samples) {
       if (!field.only.name.empty() && labels->Get(field.only.name) != field.only.value) continue;
-      Reading* const reading = ReadingFor(field.kind, *labels, ranks);
+      const auto [entry, is_new] = readings.try_emplace(labels);
+      if (is_new) entry->second = ReadingFor(field.kind, *labels, ranks);
+      Reading* const reading = entry->second;
       if (reading == nullptr || !std::isfinite(value)) continue;
       if (family->type == MetricType::kGauge) reading->alive = true;
       if (field.total) reading->totals[*field.total] += value;
@@ -106,7 +117,10 @@ std::map<std::string, RankReading> ReadRanks(const Snapshot& snapshot) {
         reading->totals[*field.count] += static_cast<double>(distribution->count());
       }
       if (metric == "iterator_gap_seconds") reading->gaps = distribution;
-      if (metric == "op_info") reading->parent_id = ParseNumber<int>(labels->Get("parent_id"));
+      if (metric == "op_info") {
+        reading->has_info = true;
+        reading->parent_id = ParseNumber<int>(labels->Get("parent_id"));
+      }
     }
   }
   return ranks;

@@ -12,10 +12,12 @@ namespace stallmeter::internal {
 
 enum class SourceKind { kPause, kIterator, kOp, kModel, kDevice };
 
+template <typename T>
+using ByKind = std::array<T, static_cast<int>(SourceKind::kDevice) + 1>;
+
 struct SourceKey {
-  SourceKind kind = SourceKind::kPause;
   std::string name = {};    // Of the iterator, pipeline, model or device.
-  std::string detail = {};  // An iterator's device, an op's type, a model's version.
+  std::string detail = {};  // An iterator's device, an op's type, a version, a device's process.
   int op_id = 0;
 
   auto operator<=>(const SourceKey&) const = default;
@@ -74,12 +76,14 @@ enum GaugeIndex {
 struct Reading {
   Totals totals = {};
   std::array<double, kGaugeCount> gauges = {};
-  bool alive = false;  // It has gauges.
+  bool alive = false;     // It has gauges.
+  bool has_info = false;  // Of an op, which lacks it past the series limit.
   std::optional<int> parent_id;
   const Distribution* gaps = nullptr;  // An iterator's, while the Snapshot lives.
 };
 
-using RankReading = std::map<SourceKey, Reading>;
+using Readings = std::map<SourceKey, Reading>;
+using RankReading = ByKind<Readings>;
 
 // By rank. The cost does not depend on how many other series there are.
 std::map<std::string, RankReading> ReadRanks(const Snapshot& snapshot);

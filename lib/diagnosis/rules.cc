@@ -17,17 +17,6 @@ std::string DeviceSentence(const DeviceUse& device) {
 
 }  // namespace
 
-RankEvidence::RankEvidence(const Window& window, double stall_after)
-    : window(window), stall_after(stall_after) {
-  if (!window.timed() || window.seconds() <= 0) return;
-  for (const auto& [key, source] : window.sources(SourceKind::kDevice)) {
-    const Totals& added = source.window;
-    const double busy = std::min(added[kBusy] / window.seconds(), 1.0);
-    if (busy <= (device ? device->busy : 0)) continue;
-    device = {key.name, &source, busy, added[kOutlastingTimers] < added[kTimers] / 2};
-  }
-}
-
 double RankEvidence::StallLimit(double usual_step) const {
   return std::max(stall_after, kStepsInAStall * usual_step);
 }

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
-#include <vector>
 
+#include "diagnosis/device_use.h"
 #include "diagnosis/slow_op.h"
 #include "diagnosis/window.h"
 #include "profile/profile.h"
@@ -14,42 +15,32 @@ namespace stallmeter::internal {
 
 inline constexpr double kDeviceBoundShare = 0.9;
 inline constexpr double kInputBoundShare = 0.1;
-inline constexpr double kStragglerMargin = 0.1;
 // Fewer calls or requests than this are still start-up.
 inline constexpr double kLeastSteps = 5;
 inline constexpr double kLeastSeconds = 0.25;
 
-// A rank's busiest device.
-struct DeviceUse {
-  std::string name;
-  const Source* source = nullptr;
-  double busy = 0;
-  bool may_count_launch_gaps = false;
-};
-
 // What every rule for one rank starts from.
 struct RankEvidence {
-  RankEvidence(const Window& window, double stall_after);
-
   // The quiet time that makes a stall, for work whose steps usually take `usual_step`.
   double StallLimit(double usual_step) const;
   // The device that has work pending, and has not been seen to finish any for `seconds`.
   std::optional<std::string> StuckDevice(double seconds) const;
 
   const Window& window;
-  const double stall_after;
-  std::optional<DeviceUse> device;
+  double stall_after;
+  std::optional<DeviceUse> device = BusiestDevice(window);
 };
 
 // A finding, and the source of its trend if it has one.
 struct Judged {
   Finding finding;
   const Source* source = nullptr;
+  const RankEvidence* rank = nullptr;
 };
 
-// The rank's iterators and pipelines.
-std::vector<Judged> JudgeJob(const RankEvidence& rank);
-std::vector<Judged> JudgeModels(const RankEvidence& rank);
+// Each adds its subjects to `judged`. A job's are its iterators and pipelines.
+void JudgeJob(const RankEvidence& rank, std::deque<Judged>& judged);
+void JudgeModels(const RankEvidence& rank, std::deque<Judged>& judged);
 Diagnosis JudgeProfile(const Profile& profile, const std::string& name);
 
 // The steps that those share.

@@ -37,16 +37,32 @@ void AdjustIterator(Source& source, Reading& next) {
   }
 }
 
-void UpdateQuiet(Source& source, SourceKind kind, const Totals& added, const Interval& interval) {
+void CountSteps(Source& iterator, const Interval& interval) {
+  const bool stopped = iterator.added[kFinished] > 0;
+  if (stopped || iterator.now.gauges[kOpenEpochs] > 0) iterator.step_at_most += interval.active();
+  if (!stopped) return;
+  iterator.stepping_seconds +=
+      std::min(iterator.added[kLifetime], iterator.step_at_most * iterator.most_open_epochs);
+  iterator.step_at_most = interval.active();
+}
+
+void UpdateQuiet(Source& source, SourceKind kind, const Interval& interval, bool had_open_work) {
+  const Totals& added = source.added;
   const double age = OpenAge(kind, source.now);
   const double unpaused_age = std::max(age - interval.paused, 0.0);
   const bool model = kind == SourceKind::kModel;
   if (added[kFinished] == 0 && !(model && added[kOutputs] > 0)) {
     const double carried = source.quiet_at_least + interval.active();
-    source.quiet_at_least = std::min(carried, carried == kForever ? unpaused_age : age);
+    // Requests that are cancelled in turn keep a stall going, though none of them grows old.
+    const bool unbroken = model && had_open_work && age >= interval.elapsed;
+    source.quiet_at_least =
+        unbroken ? carried : std::min(carried, carried == kForever ? unpaused_age : age);
     source.quiet_at_most += interval.active();
+    const bool open = source.now.gauges[kOpen] > 0 && interval.timed();
+    source.open_seconds = open ? source.open_seconds + interval.active() : 0;
     return;
   }
+  source.open_seconds = 0;
   source.quiet_at_most = interval.active();
   source.quiet_at_least = age == kForever ? 0 : std::min(unpaused_age, interval.active());
   if (model) {
@@ -58,22 +74,23 @@ void UpdateQuiet(Source& source, SourceKind kind, const Totals& added, const Int
 
 }  // namespace
 
-Totals Source::Advance(SourceKind kind, Reading next, const Interval& interval) {
+void Source::Advance(SourceKind kind, Reading next, const Interval& interval) {
   if (kind == SourceKind::kIterator) AdjustIterator(*this, next);
   // A pipeline that is built anew for each epoch goes on from where the last one was.
   if (kind == SourceKind::kOp && !next.alive) next.totals[kGrowth] = now.totals[kGrowth];
-  Totals added;
   for (std::size_t i = 0; i < added.size(); ++i) {
     added[i] = next.totals[i] - now.totals[i];
     if (i != kGrowth) added[i] = std::max(added[i], 0.0);
   }
   const bool was_alive = now.alive;
+  const bool had_open_work = now.gauges[kOldestAge] > 0;
   next.gaps = nullptr;
   now = next;
   if (now.alive) last_alive = now;
 
   if (kind == SourceKind::kIterator) {
     added[kBusy] = std::min(added[kBusy], interval.active() * most_open_epochs);
+    CountSteps(*this, interval);
   }
   if (kind == SourceKind::kOp) {
     const double sampled = added[kFree] + added[kStarved] + added[kBlocked];
@@ -82,8 +99,7 @@ Totals Source::Advance(SourceKind kind, Reading next, const Interval& interval) 
     added[kWorkerSeconds] =
         last_alive.gauges[kWorkers] * std::max(added[kSampledSeconds] - interval.paused, 0.0);
   }
-  UpdateQuiet(*this, kind, added, interval);
-  return added;
+  UpdateQuiet(*this, kind, interval, had_open_work);
 }
 
 }  // namespace stallmeter::internal

@@ -1,6 +1,7 @@
 #include "diagnosis/window.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace stallmeter::internal {
 namespace {
@@ -14,6 +15,14 @@ bool HasWork(const Window::Slice& slice) {
 
 void AddTo(Totals& sum, const Totals& more) {
   for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += more[i];
+}
+
+double Finished(const RankReading& reading) {
+  double finished = 0;
+  for (const Readings& of_kind : reading) {
+    for (const auto& [key, source] : of_kind) finished += source.totals[kFinished];
+  }
+  return finished;
 }
 
 // With no earlier reading to place them, the pauses inside an iterator's lifetime are those for
@@ -45,28 +54,20 @@ Totals Window::Slice::Of(const Source& source) const {
 }
 
 void Window::Advance(const RankReading& reading, double elapsed, double length) {
-  // A source goes only if a filter hides it before it has recorded, or the store is replaced.
-  const auto forget = [&](const auto& entry) {
-    if (reading.contains(entry.first)) return false;
-    for (Slice& slice : slices_) slice.added.erase(&entry.second);
-    rest_.added.erase(&entry.second);
-    return true;
-  };
-  for (Sources& of_kind : sources_) std::erase_if(of_kind, forget);
+  const double finished = Finished(reading);
+  if (finished < finished_) {  // The store was replaced, so this is a first look at another job.
+    *this = {};
+    elapsed = kForever;
+  }
+  finished_ = finished;
   const Interval interval = {elapsed, ReadPause(reading, elapsed)};
   const bool job_had_begun = HasFinished(SourceKind::kIterator);
   const bool serves = HasFinished(SourceKind::kModel);
-  Slice slice = {interval.active(), true, {}};
-  for (const auto& [key, next] : reading) {
-    if (key.kind == SourceKind::kPause) continue;
-    Source& source = sources_[static_cast<int>(key.kind)][key];
-    const Totals added = source.Advance(key.kind, next, interval);
-    if (added != Totals{}) slice.added.emplace(&source, added);
-  }
+  Slice slice = AdvanceSources(reading, interval);
   if (elapsed > 0 && pause_age() >= elapsed) return;
 
-  const double job_seconds = JobSeconds(reading, slice, interval);
-  resting_ = IsResting(slice);
+  const double job_seconds = JobSeconds(reading, interval);
+  resting_ = IsResting();
   if (!job_had_begun && !serves && HasFinished(SourceKind::kIterator)) {
     slices_.clear();  // They hold the start-up.
     slice.seconds = std::min(slice.seconds, job_seconds);
@@ -80,35 +81,75 @@ void Window::Advance(const RankReading& reading, double elapsed, double length) 
   } else {
     const double worked = resting_ ? std::min(slice.seconds, job_seconds) : slice.seconds;
     const double rested = slice.seconds - worked;
-    if (rest_.seconds < length) Append(rest_, length);
+    if (rest_.seconds < length) Append(std::move(rest_), length);
     slice.seconds = worked;
-    Append(slice, length);
+    Append(std::move(slice), length);
     rest_ = {rested, true, {}};
   }
   if (rest_.seconds >= length) slices_.clear();
   Trim(length);
 }
 
+double Window::SecondsAtWork(const Source& source) const {
+  double seconds = 0;
+  double since_first = 0;
+  for (const Slice& slice : slices_) {
+    const bool worked = slice.added.contains(&source);
+    if (worked || seconds > 0) since_first += slice.seconds;
+    if (worked) seconds = since_first;
+  }
+  return seconds;
+}
+
+// Gives `sources` the keys of `readings`. One goes if a filter hides it before it has recorded.
+void Window::MatchSources(const Readings& readings, Sources& sources) {
+  const auto key_of = [](const auto& entry) -> const SourceKey& { return entry.first; };
+  if (std::ranges::equal(readings, sources, {}, key_of, key_of)) return;
+  std::erase_if(sources, [&](const auto& entry) {
+    if (readings.contains(entry.first)) return false;
+    for (Slice& slice : slices_) slice.added.erase(&entry.second);
+    rest_.added.erase(&entry.second);
+    return true;
+  });
+  for (const auto& [key, reading] : readings) sources.try_emplace(key);
+}
+
+Window::Slice Window::AdvanceSources(const RankReading& reading, const Interval& interval) {
+  using enum SourceKind;
+  Slice slice = {interval.active(), true, {}};
+  for (const SourceKind kind : {kIterator, kOp, kModel, kDevice}) {
+    const Readings& readings = reading[static_cast<int>(kind)];
+    Sources& sources = sources_[static_cast<int>(kind)];
+    MatchSources(readings, sources);
+    auto next = readings.begin();
+    for (auto& [key, source] : sources) {
+      source.Advance(kind, (next++)->second, interval);
+      if (source.added != Totals{}) slice.added.emplace(&source, source.added);
+    }
+  }
+  return slice;
+}
+
 // Returns the seconds paused since the last reading.
 double Window::ReadPause(const RankReading& reading, double elapsed) {
-  const auto found = reading.find({SourceKind::kPause});
-  if (found == reading.end()) return 0;
-  const double before = std::exchange(pause_, found->second).totals[kBusy];
+  const Readings& pauses = reading[static_cast<int>(SourceKind::kPause)];
+  if (pauses.empty()) return 0;
+  const double before = std::exchange(pause_, pauses.begin()->second).totals[kBusy];
   pause_.totals[kBusy] += pause_age();
   return std::clamp(pause_.totals[kBusy] - before, 0.0, elapsed);
 }
 
 // How much of the interval the iterators lived through, by their own clocks.
-double Window::JobSeconds(const RankReading& reading, const Slice& slice,
-                          const Interval& interval) const {
+double Window::JobSeconds(const RankReading& reading, const Interval& interval) const {
+  const Readings& iterators = reading[static_cast<int>(SourceKind::kIterator)];
   double seconds = 0;
   for (const auto& [key, iterator] : sources(SourceKind::kIterator)) {
-    const Totals added = slice.Of(iterator);
+    const Totals& added = iterator.added;
     if (added[kFinished] == 0) continue;
     const double lived =
         added[kLifetime] / iterator.most_open_epochs + iterator.now.gauges[kLastStopAge];
     seconds = interval.timed() ? seconds + lived
-                               : std::max(seconds, lived - PausedWithin(reading.at(key), pause_));
+                               : std::max(seconds, lived - PausedWithin(iterators.at(key), pause_));
   }
   return seconds;
 }
@@ -119,9 +160,9 @@ bool Window::HasFinished(SourceKind kind) const {
 }
 
 // For a server, time with nothing to do is part of its story.
-bool Window::IsResting(const Slice& slice) const {
+bool Window::IsResting() const {
   const auto open = [](const auto& entry) { return entry.second.now.gauges[kOpenEpochs] > 0; };
-  const auto works = [&](const auto& entry) { return slice.Of(entry.second)[kFinished] > 0; };
+  const auto works = [](const auto& entry) { return entry.second.added[kFinished] > 0; };
   const Sources& iterators = sources(SourceKind::kIterator);
   if (!HasFinished(SourceKind::kIterator) || !sources(SourceKind::kModel).empty()) return false;
   if (std::ranges::any_of(iterators, open)) return false;
@@ -129,11 +170,11 @@ bool Window::IsResting(const Slice& slice) const {
          std::ranges::none_of(sources(SourceKind::kOp), works);
 }
 
-void Window::Append(const Slice& slice, double length) {
+void Window::Append(Slice slice, double length) {
   if (slice.seconds == 0 && slice.added.empty()) return;
   if (slices_.empty() || !slices_.back().timed ||
       slices_.back().seconds + slice.seconds > length / kSlicesPerWindow) {
-    slices_.push_back(slice);
+    slices_.push_back(std::move(slice));
   } else {
     slices_.back().Add(slice);
   }
@@ -151,10 +192,10 @@ void Window::Trim(double length) {
     seconds_ -= oldest.seconds;
   }
   for (Sources& of_kind : sources_) {
-    for (auto& [key, source] : of_kind) {
-      source.window = {};
-      for (const Slice& slice : slices_) AddTo(source.window, slice.Of(source));
-    }
+    for (auto& [key, source] : of_kind) source.window = {};
+  }
+  for (const Slice& slice : slices_) {
+    for (const auto& [source, added] : slice.added) AddTo(source->window, added);
   }
 }
 

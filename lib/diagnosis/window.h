@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <array>
 #include <deque>
 #include <map>
 
@@ -24,7 +23,7 @@ class Window {
 
     double seconds = 0;
     bool timed = true;  // False if it reaches back to an unknown time.
-    absl::flat_hash_map<const Source*, Totals> added;
+    absl::flat_hash_map<Source*, Totals> added;
   };
 
   // `elapsed` is kForever for the first reading.
@@ -33,6 +32,8 @@ class Window {
   const Sources& sources(SourceKind kind) const { return sources_[static_cast<int>(kind)]; }
   const std::deque<Slice>& slices() const { return slices_; }
   double seconds() const { return seconds_; }
+  // From the first slice to which the source added anything to the last, both included.
+  double SecondsAtWork(const Source& source) const;
   // Whether seconds() covers all that the window holds.
   bool timed() const { return slices_.empty() || slices_.front().timed; }
   double pause_age() const { return pause_.gauges[kOldestAge]; }
@@ -40,14 +41,17 @@ class Window {
   bool resting() const { return resting_; }
 
  private:
+  void MatchSources(const Readings& readings, Sources& sources);
+  Slice AdvanceSources(const RankReading& reading, const Interval& interval);
   double ReadPause(const RankReading& reading, double elapsed);
-  double JobSeconds(const RankReading& reading, const Slice& slice, const Interval& interval) const;
+  double JobSeconds(const RankReading& reading, const Interval& interval) const;
   bool HasFinished(SourceKind kind) const;
-  bool IsResting(const Slice& slice) const;
-  void Append(const Slice& slice, double length);
+  bool IsResting() const;
+  void Append(Slice slice, double length);
   void Trim(double length);
 
-  std::array<Sources, static_cast<int>(SourceKind::kDevice) + 1> sources_;  // By kind.
+  ByKind<Sources> sources_;
+  double finished_ = 0;  // By all sources, ever.
   Reading pause_;
   std::deque<Slice> slices_;  // Oldest first.
   Slice rest_;                // Joins the window only if the job goes on.

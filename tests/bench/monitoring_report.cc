@@ -86,27 +86,38 @@ void ReportMemory() {
 
 // On a ManualClock every scrape is judged afresh, which is the most that it can cost.
 void ReportScrape(int iterators, int unrelated) {
-  const Registry registry = Roomy(std::make_shared<ManualClock>());
+  const auto clock = std::make_shared<ManualClock>();
+  const Registry registry = Roomy(clock);
   std::vector<IteratorMetrics> all;
-  for (int i = 0; i < iterators; ++i) {
-    all.emplace_back(std::to_string(i), "CPU", registry).RecordStart().RecordStop();
-  }
+  all.reserve(iterators);
+  for (int i = 0; i < iterators; ++i) all.emplace_back(std::to_string(i), "CPU", registry);
+  const auto work_for_a_second = [&] {
+    for (const IteratorMetrics& iterator : all) {
+      IteratorCall call = iterator.RecordStart();
+      clock->Advance(std::chrono::nanoseconds(1s) / iterators);
+      call.RecordStop();
+    }
+  };
   AddUnrelated(registry, unrelated);
   constexpr int kRepeats = 50;
+  constexpr int kToFillTheWindow = 30;
   double scrape = 0;
   double diagnosis = 0;
-  for (int i = -1; i < kRepeats; ++i) {
+  for (int i = -kToFillTheWindow; i < kRepeats; ++i) {
+    work_for_a_second();
     const double start = CpuSeconds();
     Scrape({}, registry);
     const double scraped = CpuSeconds();
+    work_for_a_second();
     internal::Snapshot snapshot = registry.state().collector().Collect();
     const double collected = CpuSeconds();
     registry.state().Attachment<internal::Monitor>().AddGaugesTo(snapshot);
     if (i >= 0) diagnosis += CpuSeconds() - collected;
     if (i >= 0) scrape += scraped - start;
   }
-  std::printf("%d iterators and %d other samples: the diagnosis is %.2f ms of a %.2f ms scrape\n",
-              iterators, unrelated, 1e3 * diagnosis / kRepeats, 1e3 * scrape / kRepeats);
+  std::printf(
+      "%d working iterators and %d other samples: the diagnosis is %.2f ms of a %.2f ms scrape\n",
+      iterators, unrelated, 1e3 * diagnosis / kRepeats, 1e3 * scrape / kRepeats);
 }
 
 void ReportWatch() {

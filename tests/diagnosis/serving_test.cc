@@ -62,6 +62,24 @@ TEST_F(ServingTest, ABatcherThatWaitsForCompanyIsNoBacklog) {
   EXPECT_EQ(Model().verdict, kOk);
 }
 
+TEST_F(ServingTest, ALongQueueIsABacklogThoughClientsGiveUpAsFastAsItGrows) {
+  for (int round = 0; round < 1000; ++round) {
+    Serve(1, 2, 1, kQuick);
+    if (queue.size() > 100) queue.pop_front();
+  }
+  EXPECT_EQ(Model().verdict, kBacklogged);
+  EXPECT_THAT(Model().evidence, HasSubstr("were cancelled, with a queue of 100."));
+}
+
+TEST_F(ServingTest, CancelledRequestsInAShortQueueAreNoBacklog) {
+  for (int round = 0; round < 300; ++round) {
+    Serve(1, 9, 8, {0.2, 0.05, 0});
+    queue.clear();
+  }
+  for (int i = 0; i < 7; ++i) queue.push_back(model.Receive());
+  EXPECT_EQ(Model().verdict, kOk);
+}
+
 TEST_F(ServingTest, OverOnePercentRejectedIsABacklog) {
   Serve(199, 1, 1, kQuick);
   model.Receive().Finish(Outcome::kRejected);
@@ -85,6 +103,19 @@ TEST_F(ServingTest, AStallSaysWhereThoughRejectionsGoOn) {
   EXPECT_EQ(Model().stalled_in, "consumer");
   const DeviceEvent hung = forward.CreateUserEvent();
   EXPECT_EQ(Model().stalled_in, "device");
+}
+
+TEST_F(ServingTest, AStallShowsThoughEachClientGivesUpSooner) {
+  Serve(20, 1, 1, kQuick);
+  Pass(100);
+  for (int second = 1; second <= 62; ++second) {
+    queue.push_back(model.Receive());
+    if (queue.size() > 10) queue.pop_front();
+    Pass(1);
+    ASSERT_TRUE(second >= 60 || Model().verdict != kStalled);
+  }
+  EXPECT_EQ(Model().verdict, kStalled);
+  EXPECT_EQ(Model().stalled_in, "queue");
 }
 
 TEST_F(ServingTest, AStallShowsAtTheFirstLook) {

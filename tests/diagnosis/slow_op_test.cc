@@ -157,6 +157,21 @@ TEST_F(SlowOpTest, OpsThatAreNotJoinedAreUnknown) {
   EXPECT_THAT(Pipeline().evidence, HasSubstr("2 trees"));
 }
 
+TEST_F(JobTest, APipelineThatTheSeriesLimitCutsShortIsUnknownAndSaysWhy) {
+  for (int limit = 1; limit < 6; ++limit) {
+    Config config;
+    config.limits.series_per_metric = limit;
+    const Registry limited({config, "", StoreAccess::kReadWrite, clock});
+    const PipelineMetrics pipeline("chain", limited);
+    std::vector<PipelineOp> last;
+    for (int i = 0; i < 6; ++i) last = {pipeline.AddOp("map", {last, 1, 8, {}})};
+    for (int i = 0; i < 10; ++i, Pass(0.5)) pipeline.Sample();
+    const Finding finding = Diagnose(limited).findings.at(0);
+    EXPECT_EQ(finding.verdict, kUnknown) << limit;
+    EXPECT_THAT(finding.evidence, HasSubstr("limits.series_per_metric")) << limit;
+  }
+}
+
 TEST_F(SlowOpTest, ASavedProfileGetsTheSameOp) {
   Play({16, 0, 0.5});
   const auto saved = DiagnoseProfile(*pipeline.Save(folder));

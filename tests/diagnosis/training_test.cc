@@ -209,6 +209,51 @@ TEST_F(TrainingTest, CopiesWithEqualLabelsAreAveraged) {
   EXPECT_NEAR(Train().input_wait.value(), 0.06, 0.005);
 }
 
+TEST_F(TrainingTest, CopiesThatRunForPartOfTheWindowAreAveragedToo) {
+  std::vector<IteratorMetrics> copies;
+  for (int i = 0; i < 4; ++i) copies.emplace_back("validate", "CPU", registry);
+  Run(train, 140, kHealthy);
+  for (int i = 0; i < 15; ++i) {
+    for (const IteratorMetrics& copy : copies) Run(copy, 1, {0.2});
+    Pass(0.2);
+  }
+  EXPECT_NEAR(Find("iterator/validate").input_wait.value(), 15 * 0.2 / 60, 0.01);
+}
+
+TEST_F(TrainingTest, LongDeviceStepsAreDeviceBoundAtEveryLook) {
+  Run(train, 6, {0.1, 0, 44.9});
+  for (int step = 0; step < 4; ++step) {
+    Run(train, 1, {0.1});
+    const DeviceTimer running = forward.TimeBlocking();
+    for (int look = 0; look < 9; ++look) {
+      Pass(5);
+      const Finding finding = Train();
+      ASSERT_EQ(finding.verdict, kDeviceBound) << finding.evidence;
+      EXPECT_GT(finding.trend.at(0).device_busy, 0.9);
+    }
+  }
+}
+
+TEST_F(TrainingTest, ALongDeviceStepDoesNotHideALongerWait) {
+  Run(train, 6, {30, 0, 15});
+  Run(train, 1, {30});
+  const DeviceTimer running = forward.TimeBlocking();
+  Pass(14);
+  EXPECT_EQ(Train().verdict, kInputBound);
+}
+
+TEST_F(TrainingTest, TimeBetweenEpochsIsNoPartOfAUsualStep) {
+  const IteratorMetrics validate("validate", "CPU", registry);
+  for (int epoch = 0; epoch < 3; ++epoch) {
+    Run(validate, 10, kHealthy);
+    validate.EndEpoch();
+    Run(train, 1200, kHealthy);
+  }
+  const IteratorCall hung = validate.RecordStart();
+  Pass(62);
+  EXPECT_EQ(Find("iterator/validate").verdict, kStalled);
+}
+
 TEST_F(TrainingTest, WarnsOfLaunchGapsUnlessCudaWorkOutlastsItsScope) {
   const auto counter = [&](const char* name) {
     return CounterFamily(name, "As the CUDA backend counts.", {"device"}, registry).With({"gpu:0"});
@@ -296,6 +341,47 @@ TEST_F(RanksTest, RanksThatAllWaitHaveNoStraggler) {
     EXPECT_EQ(finding.verdict, kInputBound);
     EXPECT_FALSE(finding.straggler);
   }
+}
+
+TEST_F(RanksTest, DeviceTimesOfProcessesWithNoRankDoNotAddUp) {
+  const Registry sidecar = Open(StoreAccess::kReadOnly);
+  std::vector<IteratorMetrics> iterators;
+  std::vector<DeviceOpMetrics> ops;
+  for (int i = 0; i < 4; ++i) {
+    const Registry process = Open(StoreAccess::kReadWrite);
+    iterators.emplace_back("train", "CPU", process);
+    ops.emplace_back("forward", "GPU:0", process);
+  }
+  for (int step = 0; step < 100; ++step) {
+    std::vector<IteratorCall> calls;
+    for (const IteratorMetrics& iterator : iterators) calls.push_back(iterator.RecordStart());
+    Pass(0.7);
+    for (IteratorCall& call : calls) call.RecordStop();
+    std::vector<DeviceTimer> timers;
+    for (const DeviceOpMetrics& op : ops) timers.push_back(op.TimeBlocking());
+    Pass(0.3);
+    timers.clear();
+    (void)Diagnose(sidecar);
+  }
+  const Finding finding = Diagnose(sidecar).findings.at(0);
+  EXPECT_EQ(finding.verdict, kInputBound);
+  EXPECT_NEAR(finding.device_busy.value(), 0.3, 0.01);
+}
+
+TEST_F(RanksTest, AJobInAReplacedStoreOwesNothingToTheOneBefore) {
+  const Registry sidecar = Open(StoreAccess::kReadOnly);
+  const auto job = [&](int steps, Step first, Step rest) {
+    std::filesystem::remove(folder / "store");
+    const IteratorMetrics train("train", "CPU", Open(StoreAccess::kReadWrite));
+    Run(train, 1, first);
+    for (int i = 0; i < steps; ++i) {
+      Run(train, 1, rest);
+      (void)Diagnose(sidecar);
+    }
+    return Diagnose(sidecar).findings.at(0);
+  };
+  EXPECT_EQ(job(100, {20}, kHealthy).verdict, kOk);
+  EXPECT_NEAR(job(40, kHungry, kHungry).input_wait.value(), 0.5, 0.02);
 }
 
 TEST_F(RanksTest, ASidecarSeesAPauseOfOneRankOnly) {
