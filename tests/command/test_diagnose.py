@@ -83,6 +83,17 @@ def test_a_bad_file_gets_its_fault(tmp_path):
     assert "over 64 MiB" in failure(path)
 
 
+def test_a_large_profile_takes_memory_in_proportion(tmp_path):
+    queue = {"length": 8, "size": [8] * 8_000_000}
+    op = {"op_id": 0, "op_type": "read", "metrics": {"output_queue": queue}}
+    path = tmp_path / "p.json"
+    path.write_text(json.dumps({"op_info": [op]}))
+    limit = f"--data={8 * path.stat().st_size}"
+    assert subprocess.check_output(["prlimit", limit, STALLMETER, "diagnose", path]).startswith(
+        b"pipeline/p: ok"
+    )
+
+
 @pytest.fixture
 def data(tmp_path):
     (tmp_path / "data").mkdir()

@@ -39,6 +39,15 @@ TEST(ProfileTest, TakesOpsInAnyOrderAsMindSporeWritesThem) {
   EXPECT_EQ(Profile::Parse(profile->ToJson())->ToJson(), profile->ToJson());
 }
 
+TEST(ProfileTest, KnownKeysInUnknownPlacesAreIgnored) {
+  const auto profile = Profile::Parse(R"({"size": [9], "more": {"op_info": [7]}, "op_info": [
+    {"metrics": {"input_queue": {"size": [9], "length": 9}, "output_queue": {"size": [1], "length": 2}},
+     "more": [{"op_id": 9, "children": [9]}], "op_id": 0, "op_type": "Read"}]})");
+  ASSERT_TRUE(profile.ok()) << profile.status().message();
+  EXPECT_THAT(profile->sizes, ElementsAre(ElementsAre(1)));
+  EXPECT_EQ(profile->tree.op(0).capacity, 2);
+}
+
 TEST(ProfileTest, EveryCutIsCalledTruncated) {
   const std::string whole = Document({Op(0, "1"), Op(1, "")});
   for (std::size_t size = 1; size < whole.size(); ++size) {
@@ -63,10 +72,14 @@ TEST(ProfileTest, NamesEachFault) {
       {Document({Op(0, "", "-1")}), "op 0: each output_queue.size must be a whole number"},
       {Document({Op(0, "", "0.5")}), "must be a whole number"},
       {Document({Op(0, "", "1e999")}), "too large"},
-      {Document(std::vector<std::string>(kMaxOps + 1, "{}")), "over 10000 ops"},
-      // NOLINTNEXTLINE(bugprone-string-constructor)
-      {std::string(16'000'001, ','), "over 16000000 values"},
-      {std::string(2'000'000, '['), "over 1000000 lists"},
+      {Document({Op(0, "", "null")}), "must be a whole number"},
+      {Document({Op(0, "", "[1]")}), "must be a whole number"},
+      {Document({Op(0, "\"1\"")}), "op 0: a child must be a whole number"},
+      {Document({"[1]"}), "op_info[0]: op_id is missing"},
+      {R"({"op_info":{"op_id":0}})", "op_info must be a list"},
+      {Document({R"({"op_id":0,"op_id":1})"}), "the key \"op_id\" appears twice"},
+      {Document(std::vector(kMaxOps + 1, Op(0, ""))), "over 10000 ops"},
+      {"{" + std::string(3 << 20, '\n') + "x", "1 MiB in which no number or string begins"},
   };
   for (const auto& [text, fault] : cases) EXPECT_THAT(Fault(text), HasSubstr(fault));
 }
