@@ -13,6 +13,7 @@ MODEL = (*JOB, "model")
 BURNS = (("1h", "5m", 14.4), ("6h", "30m", 6))
 # With little traffic, one failure would be a high enough share to page.
 FEWEST_ERRORS = 5
+OLDEST_PUSH_SECONDS = 600
 
 TARGET = "{{ $labels.instance }}"
 RANK = "{{ with $labels.rank }} rank {{ . }}{{ end }}"
@@ -89,9 +90,15 @@ def _burning(scope: Scope, kind: str, objective: str) -> str:
     )
 
 
+def _while_running(scope: Scope, expression: str) -> str:
+    """A Pushgateway serves a job's last gauges for ever."""
+    ended = f"time() - {scope.select('push_time_seconds')} > {OLDEST_PUSH_SECONDS}"
+    return f"({expression})\nunless on (job, instance) {ended}"
+
+
 def _job_alerts(scope: Scope, settings: Settings) -> list[Alert]:
     def verdict(name: str) -> str:
-        return scope.where(f'verdict="{name}"').series("verdict") + " == 1"
+        return _while_running(scope, scope.where(f'verdict="{name}"').series("verdict") + " == 1")
 
     errors = scope.where('outcome="error"').over("6h").increase("requests_total", *MODEL)
     failing = _burning(scope, "failed", settings.error_objective)
@@ -135,7 +142,7 @@ def _job_alerts(scope: Scope, settings: Settings) -> list[Alert]:
             "StallmeterStraggler",
             TICKET,
             "15m",
-            stragglers(scope),
+            _while_running(scope, stragglers(scope)),
             f"{SUBJECT} waits for input more than the other ranks.",
         ),
     ]
@@ -165,7 +172,7 @@ def _exporter_alerts(scope: Scope, settings: Settings) -> list[Alert]:
             "StallmeterReloadFailed",
             TICKET,
             "5m",
-            f"{scope.series('config_last_reload_successful')} == 0",
+            _while_running(scope, f"{scope.series('config_last_reload_successful')} == 0"),
             f"{TARGET} refused its changed config and keeps the last good one.",
         ),
     ]

@@ -18,6 +18,7 @@ from promql import error_share
 
 MODELS = SELECTED.where('model=~"$model"', 'version=~"$version"')
 SUCCEEDED = MODELS.where('outcome="ok"')
+ADMITTED = MODELS.where('outcome!="rejected"')
 DURATION = "request_duration_seconds"
 QUEUE = "request_queue_duration_seconds"
 MODEL = legend("model")
@@ -51,11 +52,11 @@ def _headline() -> list[Json]:
 def _time_spent() -> list[Json]:
     means = graph(
         "Where the time goes",
-        "Means for a request. Device time adds up over partitions, and each member of a batch "
-        "counts all of the batch's, so it can exceed the total.",
+        "Means for a request that was not rejected. Device time adds up over partitions, and each "
+        "member of a batch counts all of the batch's, so it can exceed the total.",
         "s",
         {
-            f"total {MODEL}": MODELS.mean(DURATION, "model"),
+            f"total {MODEL}": ADMITTED.mean(DURATION, "model"),
             f"queue {MODEL}": MODELS.mean(QUEUE, "model"),
             f"device {MODEL}": MODELS.mean("request_device_runtime_seconds", "model"),
         },

@@ -32,7 +32,8 @@ groups:
           or sum by (job, namespace, model) (rate(stallmeter_request_duration_seconds_bucket{job="@job@", outcome="ok", le=~"@latencySeconds@([.]0)?"}[30m])) / sum by (job, namespace, model) (rate(stallmeter_request_duration_seconds_count{job="@job@", outcome="ok"}[30m])))
       - alert: StallmeterStalled
         expr: |-
-          stallmeter_verdict{job="@job@", verdict="stalled"} == 1
+          (stallmeter_verdict{job="@job@", verdict="stalled"} == 1)
+          unless on (job, instance) time() - push_time_seconds{job="@job@"} > 600
         for: 2m
         labels:
           severity: critical
@@ -41,7 +42,8 @@ groups:
           runbook: docs/alerts.md#stallmeterstalled
       - alert: StallmeterBacklog
         expr: |-
-          stallmeter_verdict{job="@job@", verdict="backlogged"} == 1
+          (stallmeter_verdict{job="@job@", verdict="backlogged"} == 1)
+          unless on (job, instance) time() - push_time_seconds{job="@job@"} > 600
         for: 5m
         labels:
           severity: critical
@@ -75,7 +77,8 @@ groups:
           runbook: docs/alerts.md#stallmeterlatencyburn
       - alert: StallmeterInputBound
         expr: |-
-          stallmeter_verdict{job="@job@", verdict="input_bound"} == 1
+          (stallmeter_verdict{job="@job@", verdict="input_bound"} == 1)
+          unless on (job, instance) time() - push_time_seconds{job="@job@"} > 600
         for: 15m
         labels:
           severity: warning
@@ -84,9 +87,10 @@ groups:
           runbook: docs/alerts.md#stallmeterinputbound
       - alert: StallmeterStraggler
         expr: |-
-          stallmeter_straggler{job="@job@"} == 1
+          (stallmeter_straggler{job="@job@"} == 1
           or stallmeter_input_wait_ratio{job="@job@", rank!=""} - on (job, namespace, subject) group_left () (min by (job, namespace, subject) (stallmeter_input_wait_ratio{job="@job@", rank!=""}) and count by (job, namespace, subject) (stallmeter_input_wait_ratio{job="@job@", rank!=""}) == 2
-          or quantile by (job, namespace, subject) (0.5, stallmeter_input_wait_ratio{job="@job@", rank!=""})) > 0.1 unless on (job, namespace, subject, rank) stallmeter_verdict{job="@job@", verdict="device_bound"} == 1
+          or quantile by (job, namespace, subject) (0.5, stallmeter_input_wait_ratio{job="@job@", rank!=""})) > 0.1 unless on (job, namespace, subject, rank) stallmeter_verdict{job="@job@", verdict="device_bound"} == 1)
+          unless on (job, instance) time() - push_time_seconds{job="@job@"} > 600
         for: 15m
         labels:
           severity: warning
@@ -114,7 +118,8 @@ groups:
           runbook: docs/alerts.md#stallmetermetricsdropped
       - alert: StallmeterReloadFailed
         expr: |-
-          stallmeter_config_last_reload_successful{job="@job@"} == 0
+          (stallmeter_config_last_reload_successful{job="@job@"} == 0)
+          unless on (job, instance) time() - push_time_seconds{job="@job@"} > 600
         for: 5m
         labels:
           severity: warning

@@ -66,6 +66,20 @@ CASES = {
     "a burst that drains": (verdict("backlogged", "1 1 1 0 1 1 1"), 6, []),
     "slow input": (verdict("input_bound", "1+0x30"), 15, ["InputBound a"]),
     "slow input while caches warm": (verdict("input_bound", "1+0x10 0+0x10"), 15, []),
+    "slow input that is pushed": (
+        [*verdict("input_bound", "1+0x30"), series("push_time_seconds", "0+60x30")],
+        15,
+        ["InputBound a"],
+    ),
+    "the last push of a job that has ended": (
+        verdict("input_bound", "1+0x30")
+        + verdict("stalled", "1+0x30")
+        + verdict("backlogged", "1+0x30")
+        + reloaded("0+0x30")
+        + [series("stallmeter_straggler", "1+0x30"), series("push_time_seconds", "0+0x30")],
+        15,
+        [],
+    ),
     "2% errors": (requests(ok="0+980x90", error="0+20x90"), 10, ["ErrorBurn"]),
     "1% errors for hours": (requests(ok="0+990x400", error="0+10x400"), 370, ["ErrorBurn"]),
     "1% errors for ten minutes": (requests(ok="0+990x400", error="0+0x360 0+10x40"), 370, []),

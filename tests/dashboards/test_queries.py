@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 from dashboards.boards import BOARDS, PANELS
+from dashboards.promtool import run_test, series
 from support.tools import ROOT
 
 pytestmark = pytest.mark.slow
@@ -95,11 +96,11 @@ def test_legends_tell_a_panels_lines_apart(recording):
             legends = [
                 re.sub(
                     "{{(\\w+)}}",
-                    lambda m, s=series: s["metric"].get(m[1], ""),
+                    lambda m, s=line: s["metric"].get(m[1], ""),
                     target["legendFormat"],
                 )
                 for target, result in zip(panel["targets"], ask(recording, name), strict=True)
-                for series in result
+                for line in result
             ]
             assert len(set(legends)) == len(legends), name
             assert all(legend.strip() for legend in legends), name
@@ -109,9 +110,9 @@ def test_legends_tell_a_panels_lines_apart(recording):
 def test_each_variable_offers_values(recording, board):
     for variable in BOARDS[board]["templating"]["list"][1:]:
         query = interpolate(recording, board, variable["query"])
-        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", query).groups()
+        selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", query).groups()
 
-        offered = recording.api.call(f"label/{label}/values", **{"match[]": series})
+        offered = recording.api.call(f"label/{label}/values", **{"match[]": selector})
 
         assert offered, variable["name"]
         if label == "job":
@@ -209,6 +210,24 @@ def test_panels_give_the_scripted_rates(recording, panel, total):
     [result] = ask(recording, panel, job="scripted")
 
     assert_rate_of(recording, "scripted", number(result), total)
+
+
+def test_rejections_do_not_shorten_the_mean_request(tmp_path):
+    name = "stallmeter_request_duration_seconds"
+    inputs = [
+        series(f"{name}_{part}", f"0+{step}x9", model="m", outcome=outcome)
+        for outcome, seconds in (("ok", 120), ("rejected", 0))
+        for part, step in (("sum", seconds), ("count", 60))
+    ]
+    total = PANELS["serving/Where the time goes"]["targets"][0]["expr"]
+    check = {
+        "expr": re.sub(r"\$\w+", ".*", total.replace("$__rate_interval", "5m")),
+        "eval_time": "9m",
+        "exp_samples": [{"labels": '{model="m"}', "value": 2}],
+    }
+
+    rules = ROOT / "dashboards" / "alerts.yaml"
+    run_test(rules, tmp_path, {"input_series": inputs, "promql_expr_test": [check]})
 
 
 def test_latency_is_as_close_as_the_buckets_allow(recording):
