@@ -79,6 +79,7 @@ StoreFile::StoreFile(int descriptor, std::string path, int flags)
   fstat(descriptor, &status);
   device_ = status.st_dev;
   inode_ = status.st_ino;
+  origin_ = this->path();
 }
 
 StoreFile::~StoreFile() {
@@ -121,8 +122,8 @@ bool StoreFile::IsAt(const std::string& path) const {
 int StoreFile::descriptor() const {
   int known = descriptor_;
   if (Is(known)) return known;
-  if (!IsAt(path_)) return -1;
-  const int reopened = AboveStandardStreams(open(path_.c_str(), flags_));
+  if (!IsAt(origin_)) return -1;
+  const int reopened = AboveStandardStreams(open(origin_.c_str(), flags_));
   if (descriptor_.compare_exchange_strong(known, reopened)) return reopened;
   close(reopened);
   return known;

@@ -47,6 +47,7 @@ class StoreFile {
 
   mutable std::atomic<int> descriptor_;
   const std::string path_;
+  std::string origin_;  // path() in the process that opened it, which its children can follow.
   const int flags_;
   dev_t device_ = 0;
   ino_t inode_ = 0;

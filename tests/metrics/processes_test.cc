@@ -91,6 +91,15 @@ TEST_F(ProcessesTest, ClosingTheDescriptorOfAStoreWithNoNameMakesNoCounterFall) 
   EXPECT_EQ(Value("c_total"), 5);
 }
 
+TEST_F(ProcessesTest, AChildThatClosesTheDescriptorOfAStoreWithNoNameStillCounts) {
+  const int descriptor = std::stoi(fs::path(registry.store_path()).filename());
+  ASSERT_TRUE(InChild([&] {
+    close(descriptor);
+    Add(registry, 5);
+  }));
+  EXPECT_EQ(Value("c_total"), 5);
+}
+
 TEST_F(ProcessesTest, EachRankThatASlotHasHadHasItsOwnSeriesLimit) {
   Config config;
   config.limits.series_per_metric = 1;
