@@ -6,6 +6,8 @@
 namespace stallmeter::internal {
 namespace {
 
+// Longer spans never go to a backlog, which a scrape does not see and the process's end loses.
+constexpr Nanos kWorthWaiting = std::chrono::microseconds(10);
 // A backlog is drained at this size if the union is free, and waits for it only at the second.
 constexpr std::size_t kBacklogSpans = 128;
 constexpr std::size_t kMostBacklogSpans = 512;
@@ -36,8 +38,11 @@ class DeviceBusy::Flush final : public Poller::Task {
 
 void DeviceBusy::AddHostSpan(Span span) noexcept try {
   Backlog& backlog = backlogs_[OwnShardNumber()];
-  if (backlog.open.load(std::memory_order_relaxed) || !lock_.try_lock())
+  if (span.length() >= kWorthWaiting) {
+    lock_.lock();
+  } else if (backlog.open.load(std::memory_order_relaxed) || !lock_.try_lock()) {
     return Defer(backlog, span);
+  }
   const std::lock_guard lock(lock_, std::adopt_lock);
   seconds_.Add(union_.Add({span.start + host_to_union_, span.end + host_to_union_}));
 } catch (const std::bad_alloc&) {

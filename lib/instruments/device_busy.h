@@ -25,8 +25,8 @@ class DeviceBusy : public std::enable_shared_from_this<DeviceBusy> {
   Nanos AddDeviceSpan(const DeviceTimes& times, Nanos tracked, Nanos now) noexcept;
 
  private:
-  // A thread that finds another one adding gathers its spans here until the next poll, and so takes
-  // the shared lock once for many.
+  // A thread that finds another one adding gathers its short spans here until the next poll, and so
+  // takes the shared lock once for many.
   struct alignas(kCacheLine) Backlog {
     std::atomic<bool> open = false;
     SpinLock lock;  // Guards the spans, and changes to `open`.

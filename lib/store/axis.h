@@ -36,7 +36,7 @@ class Axis {
     const auto bits = std::bit_cast<std::uint64_t>(amount);
     std::uint32_t cut = first_cut_[key];
     cut += bits > cuts_[cut] ? 1 : 0;
-    while (bits > cuts_[cut]) [[unlikely]]++ cut;
+    while (__builtin_expect(bits > cuts_[cut], 0)) ++cut;  // Bounds that lie close together.
     return first_cell_ + cut;
   }
 

@@ -183,19 +183,23 @@ TEST_F(EventTest, ABlockingCallRoundTrackedKernelsIsNotCountedTwice) {
 
 TEST_F(EventTest, ContendingThreadsLoseNoBusyTime) {
   // Each tick of the clock falls inside the timer of the thread that makes it.
-  constexpr int kEach = 20'000;
-  std::vector<std::jthread> threads(3);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (int i = 0; i < kEach; ++i) {
-        const DeviceTimer timer = op.TimeBlocking();
-        clock->Advance(1s);
-      }
-    });
-  }
-  threads.clear();
-  EXPECT_EQ(Ended("ok"), 3 * kEach);
-  EXPECT_TRUE(Eventually([&] { return Value(kBusy) == 3 * kEach; })) << *Value(kBusy);
+  const auto make_60000_ticks = [&](std::chrono::nanoseconds tick) {
+    std::vector<std::jthread> threads(3);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < 20'000; ++i) {
+          const DeviceTimer timer = op.TimeBlocking();
+          clock->Advance(tick);
+        }
+      });
+    }
+  };
+  make_60000_ticks(1s);
+  EXPECT_EQ(Value(kBusy), 60'000);
+  // The shortest spans may wait for the next poll.
+  make_60000_ticks(1us);
+  EXPECT_TRUE(Eventually([&] { return Value(kBusy) == 60'000.06; })) << *Value(kBusy);
+  EXPECT_EQ(Ended("ok"), 120'000);
 }
 
 TEST_F(EventTest, TimesThatRunBackwardsAreDropped) {
