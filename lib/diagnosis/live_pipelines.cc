@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
-
 namespace stallmeter::internal {
 namespace {
 
@@ -87,17 +85,17 @@ std::vector<LivePipeline> SummarizePipelines(const Window& window) {
   std::map<std::string, LiveOps> by_name;
   for (const auto& [key, source] : window.sources(SourceKind::kOp)) {
     LiveOps& ops = by_name[key.name];
-    if (source.last_alive.alive) ops.try_emplace(key.op_id, LiveOp{&key, &source});
-    // A pipeline may have been built again with other ops.
-    if (source.now.alive) ops[key.op_id] = {&key, &source};
+    if (!source.last_alive.alive) continue;
+    // A pipeline may have been built again with other ops, and only the last ones count.
+    const double newest = ops.empty() ? kForever : ops.begin()->second.source->readings_since_alive;
+    if (source.readings_since_alive < newest) ops.clear();
+    if (source.readings_since_alive <= newest) ops[key.op_id] = {&key, &source};
   }
   std::vector<LivePipeline> pipelines;
   for (auto& [name, ops] : by_name) {
     LivePipeline& pipeline = pipelines.emplace_back();
     pipeline.name = name;
-    const auto gone = [](const auto& entry) { return !entry.second.source->now.alive; };
-    pipeline.alive = !std::ranges::all_of(ops, gone);
-    if (pipeline.alive) std::erase_if(ops, gone);
+    pipeline.alive = !ops.empty() && ops.begin()->second.source->now.alive;
     auto tree = MakeTree(ops);
     if (ops.empty()) {
       pipeline.fault = "it closed before its ops were seen";
@@ -111,27 +109,6 @@ std::vector<LivePipeline> SummarizePipelines(const Window& window) {
     }
   }
   return pipelines;
-}
-
-std::string FaultOf(const OpTree& tree) {
-  if (const std::size_t roots = tree.roots().size(); roots > 1) {
-    return Cat("its ops form ", roots, " trees, not one");
-  }
-  for (std::size_t i = 0; i < tree.size(); ++i) {
-    if (tree.op(i).capacity > 0) return "";
-  }
-  return "no op has a queue";
-}
-
-OpSummary BlankSummary(const OpTree& tree, std::size_t index) {
-  const OpNode& node = tree.op(index);
-  OpSummary op;
-  op.id = node.id;
-  op.type = node.type;
-  op.workers = node.workers;
-  op.capacity = node.capacity;
-  if (const auto parent = tree.parent(index)) op.parent_id = tree.op(*parent).id;
-  return op;
 }
 
 }  // namespace stallmeter::internal

@@ -19,9 +19,4 @@ struct LivePipeline {
 
 std::vector<LivePipeline> SummarizePipelines(const Window& window);
 
-// Why the slow op of this tree cannot be found, or nothing.
-std::string FaultOf(const OpTree& tree);
-// The op's own facts, with no shares yet.
-OpSummary BlankSummary(const OpTree& tree, std::size_t index);
-
 }  // namespace stallmeter::internal

@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "diagnosis/live_pipelines.h"
 #include "diagnosis/rules.h"
 #include "diagnosis/words.h"
 

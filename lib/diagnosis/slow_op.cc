@@ -38,6 +38,27 @@ std::string Evidence(const OpSummary& op) {
 
 }  // namespace
 
+std::string FaultOf(const OpTree& tree) {
+  if (const std::size_t roots = tree.roots().size(); roots > 1) {
+    return Cat("its ops form ", roots, " trees, not one");
+  }
+  for (std::size_t i = 0; i < tree.size(); ++i) {
+    if (tree.op(i).capacity > 0) return "";
+  }
+  return "no op has a queue";
+}
+
+OpSummary BlankSummary(const OpTree& tree, std::size_t index) {
+  const OpNode& node = tree.op(index);
+  OpSummary op;
+  op.id = node.id;
+  op.type = node.type;
+  op.workers = node.workers;
+  op.capacity = node.capacity;
+  if (const auto parent = tree.parent(index)) op.parent_id = tree.op(*parent).id;
+  return op;
+}
+
 SlowOp FindSlowOp(const PipelineSummary& pipeline) {
   const OpTree& tree = pipeline.tree;
   const std::vector<OpSummary>& ops = pipeline.ops;

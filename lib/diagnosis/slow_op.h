@@ -17,6 +17,11 @@ struct PipelineSummary {
   double seconds = 0;  // That were sampled.
 };
 
+// Why the slow op of this tree cannot be found, or nothing.
+std::string FaultOf(const OpTree& tree);
+// The op's own facts, with no shares yet.
+OpSummary BlankSummary(const OpTree& tree, std::size_t index);
+
 struct SlowOp {
   std::size_t index = 0;  // Of the ops with a queue, the one that most holds the others up.
   bool keeps_up = false;  // Whether the consumer is slower still.

@@ -87,6 +87,7 @@ void Source::Advance(SourceKind kind, Reading next, const Interval& interval) {
   next.gaps = nullptr;
   now = next;
   if (now.alive) last_alive = now;
+  readings_since_alive = now.alive ? 0 : readings_since_alive + 1;
 
   if (kind == SourceKind::kIterator) {
     added[kBusy] = std::min(added[kBusy], interval.active() * most_open_epochs);

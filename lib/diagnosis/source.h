@@ -24,6 +24,7 @@ struct Source {
 
   Reading now;
   Reading last_alive;  // Its gauges go with its process, and an op's are its place in the tree.
+  double readings_since_alive = kForever;
   Totals added = {};   // By the last interval.
   Totals window = {};  // By the whole window.
 

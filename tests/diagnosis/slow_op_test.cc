@@ -149,6 +149,18 @@ TEST_F(SlowOpTest, RemembersTheTreeOfAJobThatHasGone) {
   EXPECT_NEAR(Pipeline().advice.value().speedup, 2, 0.05);
 }
 
+TEST_F(SlowOpTest, RemembersOnlyTheLastOfAJobsTrees) {
+  Play({16, 0, 0.5, 0.2, 1});
+  pipeline = PipelineMetrics("train", registry);
+  decode = pipeline.AddOp("unpack", {{}, 2, 16, {}});
+  pipeline.AddOp("step", {{decode}, 1, 0, {}});
+  read = {};
+  Play({0, 0, 0.5}, 700);
+  pipeline = {};
+  train = {};
+  EXPECT_EQ(Pipeline().slow_op_type, "unpack");
+}
+
 TEST_F(SlowOpTest, OpsThatAreNotJoinedAreUnknown) {
   train = {};
   pipeline.AddOp("stray", {{}, 1, 4, {}});
