@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "diagnosis/words.h"
+
 namespace stallmeter::internal {
 namespace {
 
@@ -12,13 +14,10 @@ struct LiveOp {
 };
 using LiveOps = std::map<int, LiveOp>;
 
-constexpr const char* kCutShort =
-    "some ops lack series, perhaps for want of limits.series_per_metric";
-
 bool LacksAnOp(const LiveOps& ops) {
   return std::ranges::any_of(ops, [&](const auto& entry) {
     const Reading& op = entry.second.source->last_alive;
-    return !op.has_info || (op.parent_id && !ops.contains(*op.parent_id));
+    return !op.whole || (op.parent_id && !ops.contains(*op.parent_id));
   });
 }
 

@@ -79,6 +79,9 @@ bool JudgeBacklog(const Source& model, Finding& finding) {
 }
 
 void JudgeModel(const RankEvidence& rank, const Source& model, Finding& finding) {
+  if (!model.now.whole) {
+    return Conclude(finding, Verdict::kUnknown, Cat("Too little evidence: ", kCutShort, '.'));
+  }
   const Totals& added = model.window;
   const Totals& ever = model.now.totals;
   const double open = model.now.gauges[kOpen] + ever[kGrowth];

@@ -117,10 +117,8 @@ std::map<std::string, RankReading> ReadRanks(const Snapshot& snapshot) {
         reading->totals[*field.count] += static_cast<double>(distribution->count());
       }
       if (metric == "iterator_gap_seconds") reading->gaps = distribution;
-      if (metric == "op_info") {
-        reading->has_info = true;
-        reading->parent_id = ParseNumber<int>(labels->Get("parent_id"));
-      }
+      if (metric == "op_info") reading->parent_id = ParseNumber<int>(labels->Get("parent_id"));
+      if (metric == "op_info" || field.only.value == "rejected") reading->whole = true;
     }
   }
   return ranks;

@@ -76,8 +76,8 @@ enum GaugeIndex {
 struct Reading {
   Totals totals = {};
   std::array<double, kGaugeCount> gauges = {};
-  bool alive = false;     // It has gauges.
-  bool has_info = false;  // Of an op, which lacks it past the series limit.
+  bool alive = false;  // It has gauges.
+  bool whole = false;  // An op or a model has the series that the series limit would take first.
   std::optional<int> parent_id;
   const Distribution* gaps = nullptr;  // An iterator's, while the Snapshot lives.
 };

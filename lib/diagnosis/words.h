@@ -7,6 +7,9 @@
 // Numbers and names as a sentence gives them.
 namespace stallmeter::internal {
 
+inline constexpr const char* kCutShort =
+    "it lacks some series, perhaps for want of limits.series_per_metric";
+
 std::string Percent(double share);                    // "42%"
 std::string Rounded(double number);                   // "2.1", "130"
 std::string Duration(double seconds);                 // "12 ms"

@@ -158,6 +158,19 @@ TEST_F(ServingTest, AMonitorThatComesLateHasRatesWithinSeconds) {
   EXPECT_EQ(Model().verdict, kDeviceBound);
 }
 
+TEST_F(ServingTest, AModelWhoseOutcomesOverflowIsUnknownAndSaysWhy) {
+  Configure("limits: {series_per_metric: 4}");
+  const ModelMetrics late("late", registry);
+  for (int second = 0; second < 70; ++second, Pass(1)) {
+    queue.push_back(late.Receive());
+    if (queue.size() == 1) continue;
+    queue.front().Finish();
+    queue.pop_front();
+  }
+  EXPECT_EQ(Find("model/late").verdict, kUnknown);
+  EXPECT_THAT(Find("model/late").evidence, HasSubstr("limits.series_per_metric"));
+}
+
 TEST_F(ServingTest, ModelsWithOneSubjectGiveOneSetOfGauges) {
   const ModelMetrics namesake("resnet/2", registry);
   EXPECT_EQ(Metrics(registry).Series("stallmeter_verdict").size(), 8);
