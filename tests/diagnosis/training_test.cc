@@ -1,3 +1,4 @@
+#include <deque>
 #include <thread>
 
 #include "diagnosis/job.h"
@@ -210,7 +211,7 @@ TEST_F(TrainingTest, CopiesWithEqualLabelsAreAveraged) {
 }
 
 TEST_F(TrainingTest, CopiesThatRunForPartOfTheWindowAreAveragedToo) {
-  std::vector<IteratorMetrics> copies;
+  std::deque<IteratorMetrics> copies;
   for (int i = 0; i < 4; ++i) copies.emplace_back("validate", "CPU", registry);
   Run(train, 140, kHealthy);
   for (int i = 0; i < 15; ++i) {
@@ -353,11 +354,11 @@ TEST_F(RanksTest, DeviceTimesOfProcessesWithNoRankDoNotAddUp) {
     ops.emplace_back("forward", "GPU:0", process);
   }
   for (int step = 0; step < 100; ++step) {
-    std::vector<IteratorCall> calls;
+    std::deque<IteratorCall> calls;
     for (const IteratorMetrics& iterator : iterators) calls.push_back(iterator.RecordStart());
     Pass(0.7);
     for (IteratorCall& call : calls) call.RecordStop();
-    std::vector<DeviceTimer> timers;
+    std::deque<DeviceTimer> timers;
     for (const DeviceOpMetrics& op : ops) timers.push_back(op.TimeBlocking());
     Pass(0.3);
     timers.clear();
