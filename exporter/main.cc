@@ -1,8 +1,11 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdlib>
+#include <iostream>
 
 #include "commands.h"
 #include "config/values.h"
+#include "serving.h"
 #include "stallmeter/registry.h"
 
 namespace {
@@ -83,17 +86,22 @@ int main(int argc, char** argv) {
       ->type_name("FILE");
   diagnose->callback([&] { status = command::PrintDiagnosis(diagnose_options); });
 
-  std::vector<std::string> program;
   CLI::App* const run = AddServing(app, "run", "Run CMD, and serve all of its processes", serving);
-  run->add_option("CMD", program, "The command and its arguments, after --")->required();
+  CLI::Option* const program = run->add_option("CMD", "The command and its arguments, after --");
+  program->expected(1, -1)->allow_extra_args()->required();
   run->positionals_at_end();
-  run->callback([&] { status = command::Run(serving, program); });
+  run->callback([&] {
+    // Straight from argv, since CLI11 would split "[0,1]" in two.
+    const auto words = std::ranges::count(run->parse_order(), program);
+    status = command::Run(serving, {argv + argc - words, argv + argc});
+  });
 
   std::string store;
   CLI::App* const serve = AddServing(app, "serve", "Serve what other processes record", serving);
   serve->add_option("--store", store, "The file that they share")
       ->type_name("PATH")
       ->envname("STALLMETER_STORE")
+      ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; })
       ->required();
   serve->callback([&] { status = command::Serve(serving, store); });
 
@@ -101,6 +109,10 @@ int main(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == EXIT_SUCCESS ? EXIT_SUCCESS : kWrongUsage;
+  }
+  // The status of `run` is its command's, whatever became of our own output.
+  if (status == EXIT_SUCCESS && !*run && !std::cout.flush()) {
+    return command::Fail(stallmeter::Status::Error("cannot write to standard output"));
   }
   return status;
 }

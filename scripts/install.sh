@@ -9,8 +9,9 @@
     libgmock-dev libgtest-dev libprotobuf-dev ocl-icd-opencl-dev pocl-opencl-icd prometheus prometheus-cpp-dev
     prometheus-pushgateway protobuf-compiler python3-jsonschema python3-prometheus-client
     python3-protobuf python3-pytest python3-yaml wrk zlib1g-dev)
-  SLOW_TEST_PACKAGES=(ccache chromium chromium-driver clang clang-format clang-tidy dpkg-dev file git
-    libclang-rt-dev locales-all mypy openssl python3-selenium shellcheck victoria-metrics)
+  SLOW_TEST_PACKAGES=(ccache chromium chromium-driver clang clang-format clang-tidy curl dpkg-dev file
+    git iproute2 libclang-rt-dev locales-all mypy openmpi-bin openssl python3-selenium shellcheck
+    victoria-metrics)
 }
 
 export STALLMETER_TOOLS=${STALLMETER_TOOLS:-$HOME/.cache/stallmeter}

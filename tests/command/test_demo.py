@@ -74,6 +74,7 @@ def test_it_ends_well_at_ctrl_c_or_after_its_duration(folder):
         ([], 2, "subcommand"),
         (["demo", "--duration", "10"], 2, "with a unit"),
         (["demo", "--listen", "nowhere"], 2, "not an IP address"),
+        (["serve", "--store", "", "--listen", ANY_PORT], 2, "--store: the path is empty"),
         (["demo", "no-folder"], 1, "no-folder: No such file"),
         (["demo", "--config", "bad.yaml"], 1, "bad.yaml:2: "),
         (["check-config", "bad.yaml"], 1, 'bad.yaml:2: phases: unknown key "lag"'),
@@ -88,3 +89,11 @@ def test_mistakes_get_their_cause_and_status(tmp_path, arguments, status, messag
     assert (done.returncode, done.stdout) == (status, "")
     assert message in done.stderr.splitlines()[0]
     assert status == 2 or done.stderr.count("\n") == 1
+
+
+def test_output_that_cannot_be_written_is_a_failure():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [STALLMETER, "check-config", os.devnull], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (done.returncode, done.stderr) == (1, "stallmeter: cannot write to standard output\n")

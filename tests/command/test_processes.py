@@ -12,9 +12,9 @@ import time
 import pytest
 from support import formats
 from support.hosts import command, recorder
-from support.metrics import scrape
-from support.servers import running, wait_for
-from support.tools import BUILD, tool
+from support.metrics import Metrics, scrape
+from support.servers import running, serving, wait_for
+from support.tools import BUILD, STALLMETER, tool
 
 WORKER = BUILD / "bin" / "worker"
 FOREVER = 10**7
@@ -159,6 +159,26 @@ def test_run_serves_all_descendants_and_passes_on_the_status(tally):
         run.stdin.close()
         assert run.wait(30) == 7
     assert not os.path.exists(store)
+
+
+@pytest.mark.slow
+def test_run_keeps_the_ranks_of_mpirun_apart(tally):
+    # mpirun listens on every interface, so the job gets a network with only loopback.
+    alone = [*unshared("--net"), "sh", "-c", '"$0" link set lo up && exec "$@"', tool("ip")]
+    then_scrape = ["sh", "-c", '"$@" && "$0" --noproxy "*" -s 127.0.0.1:10464/metrics', tool("curl")]
+    mpirun = [tool("mpirun.openmpi"), "-n", "3", "--oversubscribe", "--allow-run-as-root"]
+    rank = ["sh", "-c", '"$0" "$1" $OMPI_COMM_WORLD_RANK 1$OMPI_COMM_WORLD_RANK', WORKER, tally]
+    with serving([*alone, STALLMETER, "run", "--", *then_scrape, *mpirun, *rank]) as run:
+        metrics = Metrics(run.stdout.read())
+        assert run.wait(60) == 0
+    assert [metrics.total("rounds_total", rank=rank) for rank in "012"] == [10, 11, 12]
+
+
+@pytest.mark.parametrize("separator", [["--"], []])
+def test_run_passes_on_arguments_as_they_are(separator):
+    arguments = ["[0,1]", "[]", "", "a b", "--", "--listen", "++", "serve", "[[a]]"]
+    with command("run", *separator, "printf", r"%s\n", *arguments) as run:
+        assert run.stdout.read().splitlines() == arguments
 
 
 @pytest.mark.parametrize(
