@@ -1,9 +1,7 @@
 #include "stallmeter/push.h"
 
 #include <absl/strings/escaping.h>
-#include <unistd.h>
 
-#include <climits>
 #include <future>
 #include <mutex>
 
@@ -12,6 +10,7 @@
 #include "base/threads.h"
 #include "exposition/exposition.h"
 #include "server/http_client.h"
+#include "server/push_instance.h"
 
 namespace stallmeter {
 namespace internal {
@@ -20,15 +19,6 @@ namespace {
 // Base 64 keeps any text within its own segment of the path.
 std::string PathSegments(const std::string& label, const std::string& value) {
   return Cat('/', label, "@base64/", value.empty() ? "=" : absl::WebSafeBase64Escape(value));
-}
-
-// A push replaces its whole group, so by default each host and rank has its own.
-std::string DefaultInstance(RegistryState& registry) {
-  char host[HOST_NAME_MAX + 1] = "";
-  gethostname(host, HOST_NAME_MAX);
-  const SetupLock lock;
-  const std::string& rank = registry.binding().rank();
-  return rank.empty() ? host : Cat(host, '/', rank);
 }
 
 }  // namespace
@@ -101,7 +91,7 @@ class PushLoop {
     auto url = ParseHttpUrl(config.push.url);
     if (!url.ok()) return Status::Error("the config has no push.url");
     Labels grouping = config.push.grouping;
-    grouping.emplace("instance", DefaultInstance(registry_.state()));
+    grouping["instance"] = PushInstance(registry_);
     url->path += "/metrics" + PathSegments("job", config.push.job);
     for (const auto& [label, value] : grouping) url->path += PathSegments(label, value);
     // Without process_*, which would stand beside the gateway's own.

@@ -1,18 +1,19 @@
+import json
 import socket
 import subprocess
 
 import pytest
-from support.hosts import recorder
+from support.hosts import command, recorder
 from support.metrics import scrape
 from support.servers import daemon, free_port, wait_for
-from support.tools import tool
+from support.tools import BUILD, tool
 
 
 @pytest.fixture
 def gateway():
     address = f"127.0.0.1:{free_port()}"
-    command = [tool("prometheus-pushgateway"), f"--web.listen-address={address}"]
-    with daemon([*command, "--persistence.file="], address, "/-/ready") as url:
+    program = [tool("prometheus-pushgateway"), f"--web.listen-address={address}"]
+    with daemon([*program, "--persistence.file="], address, "/-/ready") as url:
         yield url
 
 
@@ -42,6 +43,19 @@ def test_each_rank_pushes_its_last_totals_at_shutdown(gateway, tmp_path):
             finish(host)
     pushed = scrape(gateway)
     assert [pushed.total("app_total", rank=rank) for rank in "01"] == [1, 2]
+
+
+@pytest.mark.parametrize(("store", "instance"), [("$STALLMETER_STORE", "{}"), ("", "{}/1")])
+def test_a_rank_under_run_is_pushed_once(gateway, tmp_path, store, instance):
+    """A rank on another host has a store of its own, as one with no STALLMETER_STORE does."""
+    config = tmp_path / "config.yaml"
+    config.write_text(f"push: {{url: '{gateway}', timeout: 30s}}")
+    rank = ["sh", "-c", f'RANK=1 STALLMETER_STORE={store} "$0"', BUILD / "bin" / "recorder"]
+    with command("run", "--config", config, "--", *rank, stdin=subprocess.PIPE) as run:
+        print(json.dumps({"type": "counter", "name": "app_total", "values": ["5"]}), file=run.stdin)
+        finish(run)
+    pushed = [(s.labels["instance"], s.value) for s in scrape(gateway).matching("app_total")]
+    assert pushed == [(instance.format(socket.gethostname()), 5)]
 
 
 def test_a_dead_gateway_is_counted_and_logged_once(tmp_path):
