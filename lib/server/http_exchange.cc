@@ -13,8 +13,7 @@
 namespace stallmeter::internal {
 namespace {
 
-// civetweb's own timeout starts again with each byte, so a slow reader could keep a worker for
-// good.
+// civetweb's timeout starts again with each byte, so a slow reader could keep a worker for good.
 constexpr auto kLongestSending = std::chrono::seconds(8);
 
 std::string_view OrEmpty(const char* text) { return text == nullptr ? "" : text; }

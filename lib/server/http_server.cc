@@ -2,6 +2,7 @@
 
 #include <civetweb.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -16,6 +17,8 @@ namespace stallmeter::internal {
 namespace {
 
 constexpr int kWorkers = 16;
+// For this long the kernel keeps a connection that has sent nothing, so that it holds no worker.
+constexpr int kSilentSeconds = 60;
 
 constinit thread_local std::string* start_log = nullptr;
 
@@ -48,18 +51,15 @@ Status HttpServer::Listen() {
 
   const std::string ports = address_.ToString();
   const std::string workers = Cat(kWorkers);
-  // Without keep-alive, since an idle connection would hold a worker.
-  const char* options[] = {"listening_ports",
-                           ports.c_str(),  //
-                           "num_threads",
-                           workers.c_str(),
-                           "enable_keep_alive",
-                           "no",
-                           "tcp_nodelay",
-                           "1",
-                           "request_timeout_ms",
-                           "2000",
-                           nullptr};
+  // clang-format off
+  const char* options[] = {
+      "listening_ports", ports.c_str(),
+      "num_threads", workers.c_str(),
+      "enable_keep_alive", "no",  // An idle connection would hold a worker.
+      "tcp_nodelay", "1",
+      "request_timeout_ms", "2000",
+      nullptr};
+  // clang-format on
   mg_callbacks callbacks = {};
   callbacks.begin_request = [](mg_connection* connection) {
     return ServerOf(mg_get_context(connection)).Handle(connection);
@@ -74,8 +74,8 @@ Status HttpServer::Listen() {
     return 1;
   };
 
-  // Each civetweb thread makes the whole process ignore SIGPIPE as it starts. Ours block it
-  // instead.
+  // Each civetweb thread makes the whole process ignore SIGPIPE as it starts, which is undone
+  // below.
   struct sigaction host_action = {};
   sigaction(SIGPIPE, nullptr, &host_action);
   std::string log;
@@ -100,6 +100,7 @@ Status HttpServer::Listen() {
     const int descriptor = ParseNumber<int>(entry.path().filename().native()).value_or(-1);
     if (IsListener(descriptor)) listener_ = descriptor;
   }
+  setsockopt(listener_, IPPROTO_TCP, TCP_DEFER_ACCEPT, &kSilentSeconds, sizeof kSilentSeconds);
   return {};
 }
 

@@ -103,10 +103,19 @@ def test_a_bearer_token_guards_all_but_health(tmp_path):
         assert with_header("Bearer rotated") == 500
 
 
+def test_silent_connections_take_no_worker():
+    with recorder() as host, contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(connect(host)) for _ in range(64)]
+        assert get(host.url + "/healthz") == "ok\n"
+        for client in clients:  # A worker would have given up on them, to get to that request.
+            client.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+            assert client.makefile("rb").read().endswith(b"\r\n\r\nok\n")
+
+
 @pytest.mark.parametrize(
-    "sent", [b"", b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"], ids=["silent", "deaf"]
+    "sent", [b"GET /met", b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"], ids=["halting", "deaf"]
 )
-def test_clients_that_never_speak_or_never_read_cannot_keep_a_scrape_out(sent):
+def test_clients_that_stop_speaking_or_never_read_cannot_keep_a_scrape_out(sent):
     with recorder() as host, contextlib.ExitStack() as clients:
         for n in range(100):  # More than the sockets' buffers hold.
             host.record("histogram", "big", [], labels={"n": f"{n:4000}"})
