@@ -93,7 +93,6 @@ class Exchange {
     } catch (const std::runtime_error& error) {
       if (!streams) Reply(500, error.what(), outcome);
     }
-    if (streams) mg_send_chunk(connection_, "", 0);
     batcher_.Leave(*job);
     return outcome;
   }
@@ -106,6 +105,8 @@ class Exchange {
   }
 
   Outcome Stream(Job& job, unsigned tokens) {
+    // A stream that is cut short closes without its last chunk, so that the client can tell.
+    mg_disable_connection_keep_alive(connection_);
     mg_send_http_ok(connection_, "text/plain", -1);
     for (unsigned i = 0; i < tokens; ++i) {
       const std::optional<int> token = batcher_.AwaitToken(job, i, deadline_);
@@ -115,6 +116,7 @@ class Exchange {
       request_.AddOutput();
       request_.AddOutputBytes(line.size());
     }
+    mg_send_chunk(connection_, "", 0);
     return Outcome::kOk;
   }
 

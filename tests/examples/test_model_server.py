@@ -137,6 +137,13 @@ def test_a_client_that_leaves_a_stream_cancels_it():
         assert outcomes(when_idle(server)) == {"cancelled": 1}
 
 
+def test_a_stream_that_times_out_does_not_look_whole():
+    with model_server() as server:
+        with pytest.raises(http.client.IncompleteRead):
+            answer(server, "/generate?timeout_ms=0")
+        assert outcomes(when_idle(server)) == {"cancelled": 1}
+
+
 def test_bad_requests_are_errors():
     with model_server() as server:
         for query in ["tokens=0", "tokens=4097", "tokens=-1", "tokens=two", "timeout_ms="]:
