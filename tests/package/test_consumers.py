@@ -51,6 +51,11 @@ def test_find_package_static(static_install, compiler, tmp_path):
     assert_found_and_serves(static_install, compiler, tmp_path)
 
 
+def test_a_plugin_with_the_static_library_may_be_closed(static_install, tmp_path):
+    build(ROOT / "tests" / "package" / "plugin", tmp_path, f"-DCMAKE_PREFIX_PATH={static_install}")
+    assert run(tmp_path / "host", tmp_path / "libplugin.so") == "the host lives\n"
+
+
 @pytest.mark.slow
 def test_each_public_header_stands_alone_in_cxx17(static_install):
     include = static_install / "include"
