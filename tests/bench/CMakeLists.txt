@@ -1,4 +1,5 @@
 find_package(benchmark CONFIG REQUIRED)
+find_package(OpenCL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
 # *_bench.cc files add rows to the table, through the public headers alone.
@@ -14,7 +15,7 @@ foreach(linkage static shared)
   add_dependencies(benchmarks bench_${linkage})
 endforeach()
 
-# Each *_report.cc is a program that measures something with no peer, and prints it.
+# Each *_report.cc is a program that takes measurements of its own, and prints them.
 file(GLOB reports CONFIGURE_DEPENDS *_report.cc)
 foreach(report IN LISTS reports)
   cmake_path(GET report STEM name)
@@ -23,3 +24,5 @@ foreach(report IN LISTS reports)
   target_link_libraries(${name} PRIVATE stallmeter_internal)
   add_dependencies(benchmarks ${name})
 endforeach()
+target_compile_definitions(opencl_report PRIVATE CL_TARGET_OPENCL_VERSION=120)
+target_link_libraries(opencl_report PRIVATE OpenCL::OpenCL prometheus-cpp::core)
