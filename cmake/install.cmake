@@ -22,6 +22,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The stallmeter maintainers")
   set(CPACK_STRIP_FILES ON)
+  # By component, or it would rewrite install_manifest.txt, which an install may have left to root.
+  set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};stallmeter;Unspecified;/")
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   if(STALLMETER_LIBRARY_TYPE STREQUAL STATIC_LIBRARY)

@@ -42,7 +42,8 @@ def assert_found_and_serves(prefix, compiler, folder):
 @pytest.fixture(scope="module")
 def static_install(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("static")
-    run("cmake", "--install", BUILD, "--prefix", prefix)
+    # By component, since a user's own install may have left the plain manifest to root.
+    run("cmake", "--install", BUILD, "--prefix", prefix, "--component", "Unspecified")
     return prefix
 
 
@@ -82,7 +83,10 @@ def test_a_subproject_gives_a_shared_library_that_also_installs(tmp_path):
 @pytest.mark.slow
 def test_the_debian_package_holds_the_command_and_the_library(tmp_path):
     tool("dpkg-shlibdeps")
+    manifests = {path: path.stat().st_mtime_ns for path in BUILD.glob("install_manifest.txt")}
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    for path in BUILD.glob("install_manifest.txt"):  # After `sudo cmake --install` it is root's.
+        assert path.stat().st_mtime_ns == manifests.get(path)
     (package,) = tmp_path.glob("*.deb")
     assert "libcivetweb1" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, tmp_path / "root")
