@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("STALLMETER_BUILD", "build")
 STALLMETER = BUILD / "bin" / "stallmeter"
 # ./dev installs each conda-forge environment of tests/environments/ in a folder of its name here.
 TOOLS = Path(os.environ.get("STALLMETER_TOOLS", Path.home() / ".cache" / "stallmeter"))
