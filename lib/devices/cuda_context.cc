@@ -36,7 +36,9 @@ Contexts& AllContexts() {
 }  // namespace
 
 CudaContext::Entry::Entry(const CudaContext& context) : driver_(context.driver_) {
-  // A context that is reset keeps its handle, and gets a new id.
+  // A primary context keeps its handle through a reset, and gets a new id. The handle of any other
+  // must not be used once it is destroyed, not even for this, so the host waits for its timers
+  // first.
   unsigned long long id = 0;
   entered_ = driver_.context_id(context.handle_, &id) == CudaDriver::kSuccess &&
              id == context.id_ && driver_.push_context(context.handle_) == CudaDriver::kSuccess;

@@ -29,7 +29,7 @@ class CudaContext {
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
 
-    // False if the context has been destroyed or reset, and its events with it.
+    // False if the context has been reset, which destroys its events.
     bool ok() const { return entered_; }
 
    private:

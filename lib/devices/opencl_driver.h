@@ -26,8 +26,8 @@ namespace stallmeter::internal {
 
 struct OpenClDriver {
   static constexpr std::int32_t kSuccess = 0;
-  static constexpr std::int32_t kComplete =
-      0;  // Failures are negative, and earlier states positive.
+  // Failures are negative, and earlier states positive.
+  static constexpr std::int32_t kComplete = 0;
   enum Info : std::uint32_t {
     kDeviceName = 0x102B,
     kDeviceUuid = 0x106A,

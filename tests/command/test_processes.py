@@ -165,7 +165,12 @@ def test_run_serves_all_descendants_and_passes_on_the_status(tally):
 def test_run_keeps_the_ranks_of_mpirun_apart(tally):
     # mpirun listens on every interface, so the job gets a network with only loopback.
     alone = [*unshared("--net"), "sh", "-c", '"$0" link set lo up && exec "$@"', tool("ip")]
-    then_scrape = ["sh", "-c", '"$@" && "$0" --noproxy "*" -s 127.0.0.1:10464/metrics', tool("curl")]
+    then_scrape = [
+        "sh",
+        "-c",
+        '"$@" && "$0" --noproxy "*" -s 127.0.0.1:10464/metrics',
+        tool("curl"),
+    ]
     mpirun = [tool("mpirun.openmpi"), "-n", "3", "--oversubscribe", "--allow-run-as-root"]
     rank = ["sh", "-c", '"$0" "$1" $OMPI_COMM_WORLD_RANK 1$OMPI_COMM_WORLD_RANK', WORKER, tally]
     with serving([*alone, STALLMETER, "run", "--", *then_scrape, *mpirun, *rank]) as run:
