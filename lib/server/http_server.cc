@@ -32,6 +32,15 @@ std::string CauseIn(const std::string& log) {
   return open == std::string::npos ? log : log.substr(open + 1, log.find(')', open) - open - 1);
 }
 
+// civetweb's own error page calls gmtime, which would overwrite the result of the host's call.
+int ReplyWithError(mg_connection* connection, int status, const char* message) noexcept {
+  try {
+    HttpExchange(connection).ReplyText(status, message);
+  } catch (const std::exception&) {  // The client has gone.
+  }
+  return 0;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<HttpServer>> HttpServer::Start(const Address& address, Handler handler) {
@@ -64,6 +73,7 @@ Status HttpServer::Listen() {
   callbacks.begin_request = [](mg_connection* connection) {
     return ServerOf(mg_get_context(connection)).Handle(connection);
   };
+  callbacks.http_error = ReplyWithError;
   callbacks.init_thread = [](const mg_context* context, int /*type*/) -> void* {
     pthread_setname_np(pthread_self(), "stallmeter-http");
     ++ServerOf(context).threads_started_;
@@ -119,7 +129,7 @@ int HttpServer::Handle(mg_connection* connection) const noexcept {
   try {
     handler_(exchange);
   } catch (const std::exception& error) {
-    if (exchange.status() == 0) mg_send_http_error(connection, kServerError, "%s", error.what());
+    if (exchange.status() == 0) ReplyWithError(connection, kServerError, error.what());
   }
   return exchange.status() == 0 ? kServerError : exchange.status();
 }

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 #include <set>
 #include <thread>
 
+#include "server/http_client.h"
 #include "stallmeter/metrics.h"
 #include "support/fixture.h"
 #include "support/sanitizers.h"
@@ -83,6 +85,16 @@ TEST_F(ServerTest, LeavesTheHostsSignalsAndDescriptorsAsTheyWere) {
   }
   EXPECT_EQ(OpenDescriptors(), before);
   std::signal(SIGPIPE, original);
+}
+
+TEST_F(ServerTest, AMalformedRequestLeavesTheHostsCalendarTimeAlone) {
+  const auto server = Start();
+  const std::time_t epoch = 0;
+  const std::tm* const shared_by_all_threads = std::gmtime(&epoch);
+  const auto answer = internal::Fetch({"NO METHOD", {{"127.0.0.1", server->port()}, "/"}},
+                                      std::chrono::seconds(30));
+  EXPECT_THAT(answer.status().message(), HasSubstr("status 400"));
+  EXPECT_EQ(shared_by_all_threads->tm_year, 70);
 }
 
 TEST_F(ServerTest, AChildForkedDuringScrapesCountsOnceAndTheParentServesOn) {
