@@ -62,6 +62,15 @@ std::optional<unsigned> Parameter(mg_connection* connection, const char* name, u
   return number;
 }
 
+// civetweb's own functions for this call gmtime, which is not thread-safe. False if the client has
+// gone.
+bool Send(mg_connection* connection, int status, const std::string& headers,
+          const std::string& body = "") {
+  return mg_printf(connection, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\n%s\r\n\r\n%s", status,
+                   mg_get_response_code_text(connection, status), headers.c_str(),
+                   body.c_str()) > 0;
+}
+
 // Answers one HTTP request. Each of its steps returns how the request ended.
 class Exchange {
  public:
@@ -107,7 +116,7 @@ class Exchange {
   Outcome Stream(Job& job, unsigned tokens) {
     // A stream that is cut short closes without its last chunk, so that the client can tell.
     mg_disable_connection_keep_alive(connection_);
-    mg_send_http_ok(connection_, "text/plain", -1);
+    Send(connection_, 200, "Transfer-Encoding: chunked\r\nConnection: close");
     for (unsigned i = 0; i < tokens; ++i) {
       const std::optional<int> token = batcher_.AwaitToken(job, i, deadline_);
       if (!token) return Outcome::kCancelled;
@@ -121,10 +130,8 @@ class Exchange {
   }
 
   Outcome Reply(int status, const std::string& body, Outcome outcome) {
-    const int sent = mg_printf(
-        connection_, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n\r\n%s",
-        status, mg_get_response_code_text(connection_, status), body.size(), body.c_str());
-    if (sent <= 0) return Outcome::kCancelled;
+    const std::string length = "Content-Length: " + std::to_string(body.size());
+    if (!Send(connection_, status, length, body)) return Outcome::kCancelled;
     request_.AddOutputBytes(body.size());
     return outcome;
   }
@@ -138,7 +145,7 @@ class Exchange {
 int Handle(mg_connection* connection, void* data) {
   const Service& service = *static_cast<Service*>(data);
   if (std::strcmp(mg_get_request_info(connection)->request_method, "POST") != 0) {
-    mg_send_http_error(connection, 405, "use POST");
+    Send(connection, 405, "Allow: POST\r\nContent-Length: 0");
     return 1;
   }
   const stallmeter::Request request = service.metrics.Receive(

@@ -1,5 +1,6 @@
 """The example model server, under wrk and by hand."""
 
+import concurrent.futures
 import contextlib
 import http.client
 import os
@@ -128,6 +129,14 @@ def test_a_stream_reports_its_tokens_and_its_trace():
     )
     assert f'trace_id="{TRACE_ID}"' in page
     assert r'request_id="say \"hi\""' in page
+
+
+def test_streams_side_by_side_give_equal_tokens_for_equal_input():
+    with model_server() as server, concurrent.futures.ThreadPoolExecutor(8) as pool:
+        alone = answer(server, "/generate?tokens=8")
+        together = pool.map(lambda _: answer(server, "/generate?tokens=8"), range(64))
+        assert set(together) == {alone}
+        assert outcomes(when_idle(server)) == {"ok": 65}
 
 
 def test_a_client_that_leaves_a_stream_cancels_it():
