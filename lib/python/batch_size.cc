@@ -13,15 +13,15 @@ constexpr std::size_t kMaxDepth = 32;
 // Shared parts can make a small batch exponential to walk.
 constexpr int kMaxObjects = 1'000'000;
 
-// Maps a type to None, or to a function that gives an object's bytes or its parts.
-PyObject* Rules() {
-  static PyObject* rules = nullptr;
-  if (rules != nullptr) return rules;
-  PyObject* const module = PyImport_ImportModule("stallmeter._sizes");
-  if (module == nullptr) return nullptr;
-  rules = PyObject_GetAttrString(module, "RULES");
-  Py_DECREF(module);
-  return rules;
+// Both from stallmeter/_sizes.py.
+PyObject* known_rules = nullptr;
+PyObject* learn_rules = nullptr;
+
+// A new reference to the tuple of rules for the object's type, or null with the Python error set.
+PyObject* RulesFor(PyObject* object) {
+  auto* const type = reinterpret_cast<PyObject*>(Py_TYPE(object));
+  PyObject* const known = PyDict_GetItem(known_rules, type);
+  return known != nullptr ? Py_NewRef(known) : PyObject_CallOneArg(learn_rules, type);
 }
 
 class Walk {
@@ -71,12 +71,14 @@ class Walk {
   }
 
   bool AddByRule(PyObject* object) {
-    PyObject* const rules = Rules();
+    PyObject* const rules = RulesFor(object);
     if (rules == nullptr) return Forgive();
-    PyObject* const rule = PyObject_GetItem(rules, reinterpret_cast<PyObject*>(Py_TYPE(object)));
-    if (rule == nullptr) return Forgive();
-    PyObject* const found = rule == Py_None ? Py_NewRef(rule) : PyObject_CallOneArg(rule, object);
-    Py_DECREF(rule);
+    PyObject* found = nullptr;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(rules); ++i) {
+      found = PyObject_CallOneArg(PyTuple_GET_ITEM(rules, i), object);
+      if (found != nullptr || !Forgive()) break;
+    }
+    Py_DECREF(rules);
     if (found == nullptr) return Forgive();
     const bool go_on = PyLong_Check(found) ? AddCount(found) : Add(found);
     Py_DECREF(found);
@@ -104,6 +106,12 @@ class Walk {
 };
 
 }  // namespace
+
+void ImportSizeRules() {
+  const auto sizes = nb::module_::import_("stallmeter._sizes");
+  known_rules = nb::getattr(sizes, "RULES").release().ptr();
+  learn_rules = nb::getattr(sizes, "learn").release().ptr();
+}
 
 std::optional<std::uint64_t> BytesIn(PyObject* batch) {
   Walk walk;

@@ -6,11 +6,14 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <string>
 #include <utility>
 
 #include "stallmeter/status.h"
+#include "store/clock.h"
 
 namespace stallmeter::python {
 
@@ -18,7 +21,11 @@ namespace nb = nanobind;
 
 void BindMetrics(nb::module_& module);
 void BindIterator(nb::module_& module);
-void BindInstruments(nb::module_& module);
+void BindRequests(nb::module_& module);
+void BindDevices(nb::module_& module);
+void BindScope(nb::module_& module);
+void BindPhases(nb::module_& module);
+void BindPipelines(nb::module_& module);
 void BindDiagnosis(nb::module_& module);
 void BindServing(nb::module_& module);
 
@@ -54,15 +61,27 @@ auto Waiting(Function function) {
   return function();
 }
 
-// Calls a function of one of the package's own modules.
-template <typename... Arguments>
-nb::object CallPackage(const char* module, const char* function, const Arguments&... arguments) {
-  const nb::object callable = nb::module_::import_(module).attr(function);
-  const nb::tuple tuple = nb::make_tuple(arguments...);
-  PyObject* const result =
-      SafeAtExit([&] { return PyObject_CallObject(callable.ptr(), tuple.ptr()); });
+template <typename... Handles>
+nb::object Call(nb::handle function, const Handles&... arguments) {
+  PyObject* const result = SafeAtExit(
+      [&] { return PyObject_CallFunctionObjArgs(function.ptr(), arguments.ptr()..., nullptr); });
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
+}
+
+// Calls a function of one of the package's own modules.
+template <typename... Handles>
+nb::object CallPackage(const char* module, const char* function, const Handles&... arguments) {
+  return Call(nb::module_::import_(module).attr(function), arguments...);
+}
+
+// Comes before each use of the library that may be the first. stallmeter/_job.py says why.
+inline void PrepareJob() { CallPackage("stallmeter._job", "prepare"); }
+
+// For a PyMethodDef whose flags give the true signature.
+template <typename Function>
+PyCFunction AsMethod(Function* function) {
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
 }
 
 [[noreturn]] inline void Raise(PyObject* exception, const Status& cause) {
@@ -98,8 +117,13 @@ inline std::string ToText(nb::handle value) {
 // From os.fsencode().
 inline std::string ToPath(const nb::bytes& path) { return {path.c_str(), path.size()}; }
 
-inline double ToSeconds(std::chrono::nanoseconds time) {
-  return std::chrono::duration<double>(time).count();
+using internal::ToSeconds;
+
+inline std::chrono::nanoseconds FromSeconds(double seconds) {
+  if (std::isnan(seconds)) throw nb::value_error("the time is NaN");
+  constexpr double kLimit = 9e9;  // About what nanoseconds hold.
+  return std::chrono::round<std::chrono::nanoseconds>(
+      std::chrono::duration<double>(std::clamp(seconds, -kLimit, kLimit)));
 }
 
 }  // namespace stallmeter::python

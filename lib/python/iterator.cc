@@ -164,6 +164,7 @@ class WatchedIterator {
 }  // namespace
 
 void BindIterator(nb::module_& module) {
+  ImportSizeRules();
   const PyType_Slot slots[] = {{Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
                                {Py_tp_iternext, reinterpret_cast<void*>(WatchedIterator::Next)},
                                {Py_tp_traverse, reinterpret_cast<void*>(WatchedIterator::Traverse)},

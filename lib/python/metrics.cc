@@ -46,7 +46,7 @@ using HistogramMetric = Metric<HistogramFamily>;
 template <typename Family, typename... Extra>
 void Declare(Metric<Family>* self, const std::string& name, const std::string& help,
              const Names& labels, nb::object option, const Extra&... extra) {
-  CallPackage("stallmeter._job", "prepare");
+  PrepareJob();
   const Family family = Checked(Family(name, help, labels, extra...));
   new (self) Metric<Family>{labels.empty() ? std::optional(family.With()) : std::nullopt,
                             std::make_shared<Declaration<Family>>(
@@ -138,8 +138,7 @@ PyObject* Record(PyObject* self, PyObject* const* arguments, Py_ssize_t count, P
 
 template <typename Family, const Parameter& kParameter, auto kRecord>
 PyMethodDef Method(const char* name, const char* doc) {
-  const auto erased = reinterpret_cast<void (*)()>(&Record<Family, kParameter, kRecord>);
-  return {name, reinterpret_cast<PyCFunction>(erased), METH_FASTCALL | METH_KEYWORDS, doc};
+  return {name, AsMethod(&Record<Family, kParameter, kRecord>), METH_FASTCALL | METH_KEYWORDS, doc};
 }
 
 constexpr auto kIncrement = [](const Counter& counter, auto amount) { counter.Increment(amount); };

@@ -6,7 +6,11 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   python::BindMetrics(module);
   python::BindIterator(module);
-  python::BindInstruments(module);
+  python::BindRequests(module);
+  python::BindDevices(module);
+  python::BindScope(module);
+  python::BindPhases(module);
+  python::BindPipelines(module);
   python::BindDiagnosis(module);
   python::BindServing(module);
 }

@@ -21,6 +21,7 @@ from stallmeter._native import (
     OpSummary,
     PhaseRun,
     Phases,
+    Scope,
     __version__,
 )
 from stallmeter._pipelines import Pipeline, PipelineOp
@@ -32,7 +33,6 @@ from stallmeter._requests import (
     bind_request,
     current_request,
 )
-from stallmeter._scopes import Scope
 from stallmeter._serving import Pusher, Server, configure, push, scrape, serve
 from stallmeter._watch import watch
 

@@ -2,17 +2,17 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Hashable
 from typing import Any
 
-from stallmeter import _job, _native
+from stallmeter import _native
 from stallmeter._log import warn_once
-from stallmeter._requests import current_handle
-from stallmeter._scopes import End, Scope
+from stallmeter._native import Scope
+from stallmeter._scopes import Begin, End
 
 
 def device_op(
-    name: str, device: object, *, stream: object = None, blocking: bool = False
+    name: str, device: Hashable, *, stream: object = None, blocking: bool = False
 ) -> Scope[None]:
     """Times the work that a block or a function gives to `device`, without synchronising.
 
@@ -22,19 +22,19 @@ def device_op(
     for the result. Anything else is not measured. The time also goes to the current request.
     """
     handle = None if stream is None else _raw_stream(stream)
-    return Scope(_timer_for(name, str(device), handle, blocking))
+    return Scope(_timer_for(name, device, handle, blocking))
 
 
 @functools.lru_cache(maxsize=4096)
 def _timer_for(
-    name: str, device: str, stream: int | None, blocking: bool
-) -> Callable[[], tuple[None, End]]:
+    name: str, given_device: Hashable, stream: int | None, blocking: bool
+) -> Begin[None] | _native.DeviceOp:
+    device = str(given_device)
     kind, _, number = _native.device_label(device).partition(":")
+    if blocking or kind == "cpu":
+        return _op(name, device)
     # PyTorch's bare "cuda" is its current device.
     index = int(number) if device.rstrip()[-1].isdecimal() else None
-
-    def on_host() -> tuple[None, End]:
-        return None, _op(name, device).time_host(current_handle())
 
     def on_stream() -> tuple[None, End]:
         if torch := _torch_with_cuda():
@@ -42,23 +42,19 @@ def _timer_for(
             # The default stream is that of whichever device is current.
             with torch.cuda.device(gpu):
                 raw = torch.cuda.current_stream().cuda_stream if stream is None else stream
-                return None, _op(name, f"gpu:{gpu}").time_stream(current_handle(), raw)
+                return None, _op(name, f"gpu:{gpu}").time_stream(raw)
         if stream is not None:
-            return None, _op(name, device).time_stream(current_handle(), stream)
+            return None, _op(name, device).time_stream(stream)
         return unmeasured("while PyTorch is not using CUDA")
 
     def unmeasured(when: str = "unless the work is blocking=True") -> tuple[None, End]:
         warn_once(f"device_op does not time {device} {when}")
         return None, lambda _: None
 
-    return on_host if blocking or kind == "cpu" else on_stream if kind == "gpu" else unmeasured
+    return on_stream if kind == "gpu" else unmeasured
 
 
-# Made only for work that is measured: a device whose series stay at zero would be judged idle.
-@functools.lru_cache(maxsize=4096)
-def _op(name: str, device: str) -> _native.DeviceOp:
-    _job.prepare()
-    return _native.DeviceOp(name, device)
+_op = functools.lru_cache(maxsize=4096)(_native.DeviceOp)
 
 
 def _raw_stream(stream: object) -> int:

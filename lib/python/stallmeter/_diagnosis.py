@@ -1,7 +1,8 @@
 """What limits the job."""
 
 from stallmeter import _job, _native
-from stallmeter._scopes import End, Scope
+from stallmeter._native import Scope
+from stallmeter._scopes import End
 
 
 def diagnose() -> list[_native.Finding]:

@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
-from stallmeter._native import Histogram
-from stallmeter._scopes import End, Scope
+from stallmeter._native import Histogram, Scope
+from stallmeter._scopes import End
 
 
 def redeclare(kind: type[Any], arguments: list[object], label_values: list[str]) -> object:

@@ -1,11 +1,34 @@
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, Generic, Literal, TypeVar
 
 from typing_extensions import Self
 
-from stallmeter._scopes import Scope
+from stallmeter import _requests
+from stallmeter._scopes import Begin
+
+_T = TypeVar("_T")
+_FunctionT = TypeVar("_FunctionT", bound=Callable[..., Any])
 
 __version__: str
+
+class Scope(Generic[_T]):
+    """Measures a `with` block, or each call of the function that it decorates.
+
+    A coroutine or a generator is measured from its first step to its last.
+    """
+
+    def __init__(self, begin: Begin[_T] | DeviceOp, /) -> None: ...
+    def __enter__(self) -> _T: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+    def __call__(self, function: _FunctionT, /) -> _FunctionT: ...
 
 class Counter:
     """A total that only rises. Its name ends in _total."""
@@ -114,6 +137,8 @@ class Finding:
 
 # The rest is for the package's own modules.
 
+CURRENT_REQUEST: ContextVar[_requests.Request | None]
+
 class WatchedIterator:
     def __init__(
         self,
@@ -148,16 +173,12 @@ class Model:
     def receive(self, id: object, trace_id: object, arrival: float | None) -> Request: ...
     def start_batch(self, requests: Sequence[Request], padded_size: int, /) -> Request: ...
 
-class HostTimer:
-    def __call__(self, error: BaseException | None, /) -> None: ...
-
 class StreamTimer:
     def __call__(self, error: BaseException | None, /) -> None: ...
 
 class DeviceOp:
     def __init__(self, op: str, device: str, /) -> None: ...
-    def time_host(self, request: Request, /) -> HostTimer: ...
-    def time_stream(self, request: Request, stream: int, /) -> StreamTimer: ...
+    def time_stream(self, stream: int, /) -> StreamTimer: ...
 
 class OpWork:
     def finish(self, items: int, /) -> None: ...

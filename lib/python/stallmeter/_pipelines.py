@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from stallmeter import _job, _native
-from stallmeter._scopes import End, Scope
+from stallmeter._native import Scope
+from stallmeter._scopes import End
 
 
 class PipelineOp:

@@ -6,7 +6,8 @@ from types import TracebackType
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from stallmeter import _job, _native
-from stallmeter._scopes import CURRENT_REQUEST, End, Scope, swap_request
+from stallmeter._native import CURRENT_REQUEST, Scope
+from stallmeter._scopes import End
 
 Outcome = Literal["ok", "error", "cancelled", "rejected"]
 _FunctionT = TypeVar("_FunctionT", bound=Callable[..., Any])
@@ -79,12 +80,7 @@ class Request:
 
     def as_current(self) -> Scope["Request"]:
         """Makes it current in a block or a function, without starting or finishing it."""
-
-        def begin() -> tuple[Request, End]:
-            previous = swap_request(self)
-            return self, lambda _: swap_request(previous)
-
-        return Scope(begin)
+        return Scope(self._become_current)
 
     def add_input_bytes(self, count: int) -> None:
         """Adds to the size of what it brought."""
@@ -106,13 +102,23 @@ class Request:
         """Its own figures."""
         return RequestStats(**self._handle.stats())
 
-    def _run(self) -> tuple["Request", End]:
-        self.start()
+    def _become_current(self) -> tuple["Request", End]:
         previous = swap_request(self)
 
+        def step_down(error: BaseException | None) -> None:
+            # A dropped generator may end its block in the middle of another request.
+            if CURRENT_REQUEST.get() is self:
+                CURRENT_REQUEST.set(previous)
+
+        return self, step_down
+
+    def _run(self) -> tuple["Request", End]:
+        self._handle.start()
+        step_down = self._become_current()[1]
+
         def end(error: BaseException | None) -> None:
-            swap_request(previous)
-            self.finish(outcome_of(error))
+            step_down(error)
+            self._handle.finish(outcome_of(error))
 
         return self, end
 
@@ -131,7 +137,9 @@ class Model:
     def __reduce__(self) -> tuple[type["Model"], tuple[str, str]]:
         return Model, self._labels
 
-    def receive(self, id: object = "", trace_id: str = "", arrival: float | None = None) -> Request:
+    def receive(
+        self, id: object = "", trace_id: str | None = "", arrival: float | None = None
+    ) -> Request:
         """A request that is queued until it starts.
 
         Ids go into exemplars. `arrival` is a time.monotonic() before this call.
@@ -139,7 +147,7 @@ class Model:
         return Request(self._handle.receive(id, trace_id, arrival))
 
     def request(
-        self, id: object = "", trace_id: str = "", arrival: float | None = None
+        self, id: object = "", trace_id: str | None = "", arrival: float | None = None
     ) -> Scope[Request]:
         """Receives and runs one request in a block, or in each call of a function."""
         return Scope(lambda: self.receive(id, trace_id, arrival)._run())
@@ -152,12 +160,15 @@ class Model:
 
 def current_request() -> Request:
     """The request that this task or thread works for; else a false one that records nothing."""
-    return CURRENT_REQUEST.get() or _NO_REQUEST
-
-
-def current_handle() -> _native.Request:
     request = CURRENT_REQUEST.get()
-    return (_NO_REQUEST if request is None else request)._handle
+    return _NO_REQUEST if request is None else request
+
+
+def swap_request(request: Request) -> Request:
+    """Unlike a token, the result can be put back in another context, where a generator may end."""
+    previous = current_request()
+    CURRENT_REQUEST.set(request)
+    return previous
 
 
 def bind_request(function: _FunctionT) -> _FunctionT:

@@ -1,7 +1,8 @@
 """How to count the bytes of each type in a batch, with no copy and no wait for a device.
 
 batch_size.cc walks tuples, lists, dicts and strings itself, and looks any other type up in RULES.
-A rule returns the object's bytes, or else its parts.
+A rule returns the object's bytes, or else its parts. A type's rules are tried until one does not
+raise.
 """
 
 import dataclasses
@@ -16,17 +17,17 @@ from typing import Any
 
 Rule = Callable[[Any], object]
 
+RULES: dict[type, tuple[Rule, ...]] = {}
+
 _MOST_TYPES = 1024
 _TF_STRING_HEADER = 24  # TensorFlow counts this for each string, beside its text.
 
 
-def _torch_tensor(tensor: Any) -> object:
-    try:
-        return tensor.nbytes
-    except (AttributeError, RuntimeError):  # Before PyTorch 2.1, or sparse.
-        if tensor.is_sparse:
-            return tensor._indices(), tensor._values()
-        return tensor.numel() * tensor.element_size()
+def _torch_tensor_without_nbytes(tensor: Any) -> object:
+    """One that is sparse, or from before PyTorch 2.1."""
+    if tensor.is_sparse:
+        return tensor._indices(), tensor._values()
+    return tensor.numel() * tensor.element_size()
 
 
 def _tensorflow_tensor(tensor: Any) -> int:
@@ -56,38 +57,37 @@ def _descends_from(kind: type, package: str, *names: str) -> bool:
     return any(b.__name__ in names and b.__module__.split(".")[0] == package for b in kind.__mro__)
 
 
-def _rule_for(kind: type) -> Rule | None:
+def _rules_for(kind: type) -> tuple[Rule, ...]:
     if _descends_from(kind, "torch", "Tensor"):
-        return _torch_tensor
+        return operator.attrgetter("nbytes"), _torch_tensor_without_nbytes
     if _descends_from(kind, "numpy", "ndarray"):
-        return _numpy_array
+        return (_numpy_array,)
+    if _descends_from(kind, "numpy", "NpzFile"):
+        return ()  # A mapping that reads its file for each value.
     if _descends_from(kind, "tensorflow", "EagerTensor"):
-        return _tensorflow_tensor
+        return (_tensorflow_tensor,)
     if _descends_from(kind, "tensorflow", "CompositeTensor"):
-        return _tensorflow_composite
+        return (_tensorflow_composite,)
     if hasattr(kind, "nbytes"):
-        return lambda value: int(value.nbytes)
+        return (lambda value: int(value.nbytes),)
     if issubclass(kind, bytearray | array):
-        return _buffer
+        return (_buffer,)
     if dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(kind)]
-        return lambda value: [getattr(value, name, None) for name in names]
+        return (lambda value: [getattr(value, name, None) for name in names],)
     if issubclass(kind, UserDict | UserList):
-        return operator.attrgetter("data")
+        return (operator.attrgetter("data"),)
     if issubclass(kind, SimpleNamespace):
-        return vars
+        return (vars,)
     if issubclass(kind, Mapping):
-        return lambda mapping: list(mapping.values())
+        return (lambda mapping: list(mapping.values()),)
     if issubclass(kind, Sequence | Set) and not issubclass(kind, range | UserString):
-        return list
-    return None
+        return (list,)
+    return ()
 
 
-class _Rules(dict[type, Rule | None]):
-    def __missing__(self, kind: type) -> Rule | None:
-        if len(self) >= _MOST_TYPES:
-            self.clear()
-        return self.setdefault(kind, _rule_for(kind))
-
-
-RULES = _Rules()
+def learn(kind: type) -> tuple[Rule, ...]:
+    """For a type that RULES lacks."""
+    if len(RULES) >= _MOST_TYPES:
+        RULES.clear()
+    return RULES.setdefault(kind, _rules_for(kind))

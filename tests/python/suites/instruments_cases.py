@@ -1,10 +1,16 @@
 """Requests, device ops, phases, pipelines and the diagnosis."""
 
 import asyncio
+import contextlib
+import contextvars
+import copy
+import gc
 import json
 import queue
 import random
+import sys
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -72,6 +78,68 @@ def test_requests_follow_tasks_that_share_a_thread(name):
     assert sum(each.device_runtime for each in stats) == pytest.approx(device_time)
     assert all(each.device_runtime >= 0.009 for each in stats)
     assert outcomes(name) == {"ok": 2, "cancelled": 1}
+
+
+def test_tasks_that_share_a_scope_each_end_their_own_block(name):
+    scope = stallmeter.Model(name).request()
+
+    async def handle(gate):
+        with scope as request:
+            await gate.wait()
+        return request.stats().outcome
+
+    async def main():
+        gates = [asyncio.Event() for _ in range(3)]
+        tasks = [asyncio.create_task(handle(gate)) for gate in gates]
+        await asyncio.sleep(0)
+        for index in (1, 0, 2):
+            gates[index].set()
+            assert await tasks[index] == "ok"
+
+    asyncio.run(main())
+
+
+def test_threads_that_share_a_scope_each_end_their_own_block(name):
+    scope = stallmeter.Model(name).request()
+    with ThreadPoolExecutor(1) as pool, contextlib.ExitStack() as theirs:
+        with contextlib.ExitStack() as ours:
+            first = ours.enter_context(scope)
+            second = pool.submit(theirs.enter_context, scope).result()
+        assert (first.stats().outcome, second.stats().outcome) == ("ok", None)
+
+
+def test_a_scope_can_be_copied_and_is_collected_in_a_cycle(name):
+    with copy.deepcopy(stallmeter.device_op(name, "cpu")):
+        pass
+    assert own("device_events_total", op=name) == 1
+    model = stallmeter.Model(name)
+    model.scope = model.request()
+    gone = weakref.ref(model)
+    del model
+    gc.collect()
+    assert gone() is None
+    with pytest.raises(RuntimeError, match="not entered"):
+        stallmeter.pause().__exit__(None, None, None)
+
+
+def test_a_dropped_generator_leaves_another_request_current(name):
+    model = stallmeter.Model(name)
+
+    def tokens():
+        with model.request():
+            yield
+
+    dropped = tokens()
+    contextvars.copy_context().run(next, dropped)
+    with model.request() as request:
+        del dropped
+        assert current_request() is request
+    assert outcomes(name) == {"ok": 1, "cancelled": 1}
+
+
+def test_a_missing_header_is_no_id(name):
+    with stallmeter.Model(name).request(id=None, trace_id=None) as request:
+        assert (request.stats().id, request.stats().trace_id) == ("", "")
 
 
 def test_a_generator_has_its_request_only_while_it_runs(name):
@@ -162,6 +230,21 @@ def test_a_device_op_on_a_cpu_uses_the_host_clock(name):
     assert own("device_events_total", op=name, device="cpu:0", outcome="ok") == 1
     assert own("device_events_total", op=name, outcome="error") == 1
     assert own("device_event_duration_seconds_sum", op=name) >= 0.009
+
+
+def test_a_step_runs_one_python_function_of_ours(name):
+    called = []
+
+    def step():
+        with stallmeter.device_op(name, "cpu"):
+            next(batches)
+
+    batches = iter(stallmeter.watch([b"ab"] * 2, name))
+    step()
+    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code.co_name))
+    step()
+    sys.setprofile(None)
+    assert called == ["step", "device_op"]
 
 
 @pytest.mark.parametrize("device", ["cuda:0", "mps"])

@@ -4,6 +4,7 @@ import array
 import collections
 import dataclasses
 import gc
+import io
 import pickle
 import time
 import types
@@ -146,6 +147,16 @@ def test_bytes_are_counted_through_containers(name, batch, size):
     made = batch()
     assert next(iter(watch([made], name))) is made
     expect(name, bytes=size, errors=0)
+
+
+def test_an_npz_file_is_not_read(name):
+    saved = io.BytesIO()
+    np.savez(saved, FLOATS)
+    saved.seek(0)
+    batch = np.load(saved)
+    position = saved.tell()
+    list(watch([batch], name))
+    assert saved.tell() == position
 
 
 def test_size_overrides_the_count(name):
