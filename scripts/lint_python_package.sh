@@ -8,7 +8,7 @@ if [[ ! -x $tools/bin/python && -z ${CI:-} ]]; then
   exit 0
 fi
 
-"$tools/bin/mypy" --strict lib/python/stallmeter lib/python/carry_libraries.py
+"$tools/bin/mypy" --strict lib/python/stallmeter lib/python/*.py
 
 python_headers=$("$tools/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
 nanobind_headers=$("$tools/bin/python" -m nanobind --include_dir)

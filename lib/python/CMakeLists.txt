@@ -19,6 +19,11 @@ endforeach()
 set_target_properties(stallmeter_command PROPERTIES OUTPUT_NAME _command)
 install(TARGETS _native stallmeter_command DESTINATION stallmeter)
 
-install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
-  [[${Python_EXECUTABLE}]] [[${CMAKE_CURRENT_SOURCE_DIR}/carry_libraries.py]]
-  \"\${CMAKE_INSTALL_PREFIX}\" [[$<TARGET_FILE:_native>]] [[$<TARGET_FILE:stallmeter_command>]])")
+function(run_at_install script arguments)
+  install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
+    [[${Python_EXECUTABLE}]] -B [[${CMAKE_CURRENT_SOURCE_DIR}/${script}]] ${arguments}
+    [[$<TARGET_FILE:_native>]] [[$<TARGET_FILE:stallmeter_command>]])")
+endfunction()
+run_at_install(carry_libraries.py [["${CMAKE_INSTALL_PREFIX}"]])
+run_at_install(carry_licences.py "[[${SKBUILD_METADATA_DIR}/licenses]]
+  [[${CLI11_DIR}]] [[${nlohmann_json_DIR}]] [[${STALLMETER_protozero_INCLUDE}/protozero]]")

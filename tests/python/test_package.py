@@ -80,6 +80,17 @@ def test_it_loads_its_own_libraries_and_exports_one_symbol(bare):
             assert f"soname: [{name}]" in run(["readelf", "-d", loaded[name]])
 
 
+def test_it_has_the_licence_of_each_library_in_it(wheel):
+    tool("dpkg-query")
+    with zipfile.ZipFile(wheel) as files:
+        texts = {Path(n).name: files.read(n) for n in files.namelist() if "/licenses/" in n}
+    shared = ("absl", "civetweb", "isal", "yaml-cpp")
+    for library in (*shared, "cli11", "nanobind", "nlohmann", "protozero", "robin-map"):
+        (text,) = (text for name, text in texts.items() if library in name)
+        assert b"Copyright" in text
+    assert b"TERMS AND CONDITIONS" in texts["Apache-2.0"]
+
+
 def test_importing_it_imports_no_framework_and_changes_nothing(with_torch):
     program = """
 import os, sys
