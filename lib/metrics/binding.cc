@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 namespace stallmeter::internal {
-namespace {
 
 std::string RankFromLauncher() {
   for (const char* variable : {"RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"}) {
@@ -16,8 +15,6 @@ std::string RankFromLauncher() {
   }
   return {};
 }
-
-}  // namespace
 
 Binding::Binding(std::string path, StoreAccess access, std::function<void()> on_claim)
     : path_(std::move(path)),

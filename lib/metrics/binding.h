@@ -11,6 +11,9 @@
 
 namespace stallmeter::internal {
 
+// The rank in a launcher's environment variables. Empty if there is none.
+std::string RankFromLauncher();
+
 // Why every pointer into the store must be looked up again.
 enum class Rebind {
   kForked,     // The old cells are the parent's, and are not mapped here.

@@ -107,7 +107,8 @@ T ValueOrRaise(Result<T> result, PyObject* exception) {
 
 // str(value) in UTF-8. A lone surrogate, as in a file name that is not UTF-8, is escaped.
 inline std::string ToText(nb::handle value) {
-  const nb::str text(value);
+  const auto text = nb::steal(SafeAtExit([&] { return PyObject_Str(value.ptr()); }));
+  if (!text.is_valid()) throw nb::python_error();
   const auto bytes =
       nb::steal<nb::bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "backslashreplace"));
   if (!bytes.is_valid()) throw nb::python_error();

@@ -27,6 +27,7 @@ struct Running {
 void BindRegistry(nb::module_& module) {
   module.attr("__version__") = Version();
   module.def("store_path", [] { return Registry::Default().store_path(); });
+  module.def("launcher_rank", internal::RankFromLauncher);
   module.def("set_rank", SetRank);
   module.def("rank", [] {
     const internal::SetupLock lock;

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import subprocess
 from pathlib import Path
 
@@ -120,6 +121,20 @@ def test_ranks_of_mp_spawn_share_one_endpoint(with_torch):
     assert [metrics.total("loads_total", rank=rank) for rank in "01"] == [1, 1]
 
 
+def test_the_rank_in_a_process_group_outlasts_the_group(with_torch):
+    program = """
+import os, stallmeter, torch.distributed as dist
+os.environ["RANK"] = "7"
+dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+list(stallmeter.watch([b"a"], "train"))
+dist.destroy_process_group()
+list(stallmeter.watch([b"a"], "test"))
+print(stallmeter.scrape()[0].decode())
+"""
+    metrics = Metrics(run([with_torch, "-c", program]))
+    assert metrics.total("stallmeter_iterator_fetched_bytes_total", rank="0") == 2
+
+
 @pytest.fixture
 def gateway(tmp_path, monkeypatch):
     address = f"127.0.0.1:{free_port()}"
@@ -136,6 +151,30 @@ def test_the_last_rank_to_exit_pushes_every_count_once(start_rank, gateway, orde
     for rank in order:
         finish(ranks[rank])
     assert [sample.value for sample in scrape(gateway).matching("steps_total")] == [2, 2]
+
+
+def test_a_successor_pushes_under_the_rank_that_the_first_one_learnt_late(start_rank, gateway):
+    first, second = (start_rank(**TORCHRUN, RANK=rank) for rank in "01")
+    print(5, file=first.stdin, flush=True)
+    first.stdout.readline()
+    # Only a process that has seen the new notice connects to it.
+    wait_for(lambda: Path("/proc/net/unix").read_text().count(f"|5|{first.url}\n") == 2, "rank 1")
+    finish(first)
+    finish(second)
+    assert scrape(gateway).total("steps_total", instance=f"{socket.gethostname()}/5") == 4
+
+
+@pytest.mark.parametrize("first", ["multiprocessing.util", "stallmeter"])
+def test_the_last_push_waits_for_workers_that_were_not_joined(bare, gateway, first):
+    program = f"""
+import {first}
+import multiprocessing, time, stallmeter
+stallmeter.push()
+steps = stallmeter.Counter("steps_total", "Steps.")
+multiprocessing.get_context("fork").Process(target=lambda: time.sleep(0.5) or steps.inc()).start()
+"""
+    run([bare, "-c", program])
+    assert scrape(gateway).total("steps_total") == 1
 
 
 def test_a_job_with_no_endpoint_pushes_at_exit(bare, gateway):

@@ -17,6 +17,7 @@ import os
 import re
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from stallmeter import _board, _native
@@ -24,7 +25,6 @@ from stallmeter._log import warn_once
 
 _STORE = "STALLMETER_STORE"
 _RANK_FOR_WORKERS = "STALLMETER_WORKER_RANK"
-_RANK_VARIABLES = ("RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 # The variables that tell one launch from another. The last of each group marks that launcher.
 _LAUNCHERS = (
     ("TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"),
@@ -62,6 +62,8 @@ _RANK_AT_IMPORT = os.environ.get("RANK")
 _lock = threading.Lock()
 _joined = False
 _rank_is_fixed = False
+_rank_in_group: int | None = None  # Still true once the process group is destroyed.
+on_new_rank: list[Callable[[], None]] = []
 _notices = contextlib.ExitStack()
 atexit.register(_notices.close)
 
@@ -106,7 +108,7 @@ def set_rank(rank: int) -> None:
 
 
 def _join() -> None:
-    rank = next((os.environ[name] for name in _RANK_VARIABLES if name in os.environ), "")
+    rank = _native.launcher_rank()
     rank_tag = _board.digest(rank, 6) if rank else ""
     family = ("family", _HEAD, _HEADS_START)
     launch = _launch(has_rank=bool(rank))
@@ -174,9 +176,12 @@ def _use_anonymous_store(path: str, owner: int | None) -> bool:
 
 def _find_rank() -> int | None:
     """The rank, where Python knows better than the variables that the library read."""
+    global _rank_in_group
     distributed = sys.modules.get("torch.distributed")
     if distributed and hasattr(distributed, "get_rank") and distributed.is_initialized():
-        return int(distributed.get_rank())
+        _rank_in_group = int(distributed.get_rank())
+    if _rank_in_group is not None:
+        return _rank_in_group
     if (rank := os.environ.get("RANK", "")) != _RANK_AT_IMPORT and rank.isdecimal():
         return int(rank)
     if multiprocessing := sys.modules.get("multiprocessing.process"):
@@ -195,3 +200,5 @@ def _use_rank(rank: int) -> None:
     if _native.rank() != str(rank):
         _native.set_rank(rank)
         os.environ[_RANK_FOR_WORKERS] = str(rank)
+        for listener in on_new_rank:
+            listener()

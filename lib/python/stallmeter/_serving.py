@@ -36,7 +36,8 @@ class _Duty:
         self._topic = (type(self).__name__, _job.store_identity())
         self._config = _board.digest(_native.config_yaml(), 6)
         self._closed = threading.Event()
-        self._held = contextlib.ExitStack()  # The service and its notice, if it runs here.
+        self._service: _native.Server | _native.Pusher | None = None  # If it runs here.
+        self._posted: socket.socket | None = None
         self._line: socket.socket | None = None
         self._standby: threading.Thread | None = None
         wanted = _board.digest(listen, 6)
@@ -65,10 +66,12 @@ class _Duty:
                     self._line.shutdown(socket.SHUT_RDWR)
             self._standby.join()
         with _board.lock(self._topic):
-            if self._standby and _native.pushes() and self._notice not in self._notices():
+            if self._standby and _native.pushes() and not self._find_holder():
                 self._push_as_the_first_did()
                 _native.Pusher().close()
-            self._held.close()
+            for held in (self._service, self._posted):
+                if held:
+                    held.close()
 
     def __enter__(self: _DutyT) -> _DutyT:
         return self
@@ -83,13 +86,27 @@ class _Duty:
         fields = (text.split("|") for text in _board.read(self._topic))
         return [_Notice(*each) for each in fields if len(each) == len(_Notice._fields)]
 
+    def _find_holder(self) -> bool:
+        """Whether a process still does this duty. Its rank may have changed."""
+        for notice in self._notices():
+            if notice._replace(rank=self._notice.rank) == self._notice:
+                self._notice = notice
+                return True
+        return False
+
     def _begin(self, listen: str) -> None:
-        service = self._start(listen)
-        if isinstance(service, _native.Server):
-            self._notice = self._notice._replace(url=service.url)
-        if notice := _board.post(self._topic, "|".join(self._notice)):
-            self._held.enter_context(notice)
-        self._held.callback(service.close)
+        self._service = self._start(listen)
+        if isinstance(self._service, _native.Server):
+            self._notice = self._notice._replace(url=self._service.url)
+        self._posted = _board.post(self._topic, "|".join(self._notice))
+
+    def _show_new_rank(self) -> None:
+        """The first one's pushes go by its rank, which those that stand by must know."""
+        with _board.lock(self._topic):
+            if self._posted and not self._standby and not self._closed.is_set():
+                self._posted.close()
+                self._notice = self._notice._replace(rank=_native.rank())
+                self._posted = _board.post(self._topic, "|".join(self._notice))
 
     def _stand_by(self) -> None:
         while not self._closed.is_set():
@@ -102,7 +119,7 @@ class _Duty:
                 return
             try:
                 with _board.lock(self._topic):
-                    if self._notice not in self._notices():
+                    if not self._find_holder():
                         self._push_as_the_first_did()
                         self._begin(self._notice.url.removeprefix("http://"))
                         return
@@ -153,12 +170,19 @@ def _close_all() -> None:
 
 def _close_at_exit(duty: _Duty) -> None:
     _open.append(duty)
-    # The forked children of multiprocessing skip atexit.
-    if (util := sys.modules.get("multiprocessing.util")) and util.process.parent_process():
+    # This comes after multiprocessing has waited for its children, and in those that skip atexit.
+    if util := sys.modules.get("multiprocessing.util"):
         util.Finalize(None, _close_all, exitpriority=-100)
 
 
-atexit.register(_close_all)
+def _show_new_rank() -> None:
+    for duty in _open[:]:
+        duty._show_new_rank()
+
+
+if "multiprocessing.util" not in sys.modules:
+    atexit.register(_close_all)
+_job.on_new_rank.append(_show_new_rank)
 os.register_at_fork(after_in_child=_open.clear)
 
 
@@ -169,10 +193,18 @@ def configure(config: Config) -> None:
     """
     _job.prepare()
     if isinstance(config, Mapping):
-        _native.configure(json.dumps(dict(config), ensure_ascii=False, default=os.fspath))
+        _native.configure(json.dumps(config, ensure_ascii=False, default=_to_json))
     else:
         _native.load_config(os.fsencode(config))
         os.environ["STALLMETER_CONFIG"] = os.path.abspath(config)
+
+
+def _to_json(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise ValueError(f"the config has {value!r}, which is no string, number, list or mapping")
 
 
 def _set_up(config: Config | None) -> None:

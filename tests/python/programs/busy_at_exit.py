@@ -13,6 +13,10 @@ class Slow:
         time.sleep(0.001)
         return (time.sleep(0.001) for _ in range(2))
 
+    def __str__(self):
+        time.sleep(0.001)
+        return "slow"
+
 
 def forever(work):
     def loop():
@@ -26,6 +30,9 @@ stallmeter.serve()
 for _ in range(4):
     forever(lambda: list(stallmeter.watch(Slow(), "background")))
 forever(lambda: list(stallmeter.watch([1], "sized", size=lambda _: time.sleep(0.001) or 1)))
+model = stallmeter.Model("background")
+forever(lambda: model.receive(id=Slow()))
+forever(model.request()(stallmeter.device_op("background", "cpu")(lambda: time.sleep(0.001))))
 forever(stallmeter.scrape)
 forever(stallmeter.diagnose)
 pipeline = stallmeter.Pipeline("open")

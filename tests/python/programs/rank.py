@@ -1,4 +1,7 @@
-"""Counts one step, serves, prints the URL, and counts another when its input ends."""
+"""Counts one step, serves, prints the URL, and counts another when its input ends.
+
+Each line of input is a new rank for it, which it echoes.
+"""
 
 import sys
 
@@ -7,5 +10,7 @@ import stallmeter
 steps = stallmeter.Counter("steps_total", "Steps.")
 steps.inc()
 print(stallmeter.serve(*sys.argv[1:]).url, flush=True)
-sys.stdin.read()
+for line in sys.stdin:
+    stallmeter.set_rank(int(line))
+    print(line.strip(), flush=True)
 steps.inc()

@@ -5,6 +5,7 @@ import math
 import pickle
 import socket
 import time
+import types
 import urllib.error
 
 import pytest
@@ -151,6 +152,8 @@ def test_the_config_is_a_file_or_a_mapping(tmp_path):
     path.write_text("labels: {team: vision}\n")
     stallmeter.configure(path)
     assert own("build_info", team="vision") == 1
-    stallmeter.configure({"labels": {"team": "spéech"}})
+    stallmeter.configure({"labels": types.MappingProxyType({"team": "spéech"})})
+    with pytest.raises(ValueError, match=r"the config has \{'CPU'\}"):
+        stallmeter.configure({"devices": {"include": {"CPU"}}})
     assert own("build_info", team="spéech") == 1
     stallmeter.configure({})
