@@ -1,6 +1,7 @@
 """What the Python package costs: beside prometheus_client, on a fetch, and to a training loop."""
 
 import collections
+import itertools
 import statistics
 import subprocess
 import sys
@@ -88,7 +89,7 @@ def report_overheads():
         print(f"| {work} | {cost - nothing:.0f} ns |")
 
 
-def report_training(title, model, sample_shape, pairs):
+def report_training(title, model, sample_shape, rounds):
     """Epochs with and without us take turns, so that the machine's drift falls on both alike."""
     import stallmeter
     import torch
@@ -112,17 +113,29 @@ def report_training(title, model, sample_shape, pairs):
             with stallmeter.device_op("step", "cpu"):
                 step(*batch)
 
-    times = {plain: [], measured: []}
-    for pair in range(pairs):
-        for epoch in (plain, measured) if pair % 2 else (measured, plain):
+    def floor():
+        """The least that any such wrappers cost: a generator and a native context manager."""
+        for batch in (each for each in loader):
+            with memoryview(b""):
+                step(*batch)
+
+    times = {plain: [], measured: [], floor: []}
+    for order in itertools.islice(itertools.cycle(itertools.permutations(times)), rounds):
+        for epoch in order:
             start = time.thread_time()
             epoch()
             times[epoch].append(time.thread_time() - start)
-    assert recorded("stallmeter_iterator_epochs_total", iterator=title) == pairs
-    losses = [b / a - 1 for a, b in zip(times[plain], times[measured], strict=True)]
-    low, median, high = statistics.quantiles(losses, n=4)
+    assert recorded("stallmeter_iterator_epochs_total", iterator=title) == rounds
     step_ms = statistics.median(times[plain]) / len(loader) * 1e3
-    print(f"| {title} | {step_ms:.2f} ms | {median:.2%} | {low:.2%} to {high:.2%} | {pairs} |")
+    ours, least = (loss(times[epoch], times[plain]) for epoch in (measured, floor))
+    print(f"| {title} | {step_ms:.2f} ms | {ours} | {least} | {rounds} |")
+
+
+def loss(times, plain_times):
+    """The median over the rounds, and its 95% confidence interval by the sign test."""
+    losses = sorted(a / b - 1 for a, b in zip(times, plain_times, strict=True))
+    outside = int(len(losses) / 2 - 0.98 * len(losses) ** 0.5) - 1
+    return f"{statistics.median(losses):.2%} ({losses[outside]:.2%} to {losses[~outside]:.2%})"
 
 
 def report_trainings():
@@ -130,12 +143,12 @@ def report_trainings():
     from torch import nn
 
     torch.set_num_threads(1)
-    print("\n| Training, with watch and device_op | Step | Loss | Quartiles | Pairs of epochs |")
+    print("\n| With watch and device_op | Step | Loss (target: 0.5%) | Floor | Rounds |")
     print("|---|--:|--:|--:|--:|")
     layers = [nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10)]
-    report_training("MLP", nn.Sequential(*layers), (784,), pairs=150)
+    report_training("MLP", nn.Sequential(*layers), (784,), rounds=240)
     layers = [nn.Conv2d(1, 16, 3, 2), nn.ReLU(), nn.Conv2d(16, 32, 3), nn.ReLU(), nn.Flatten()]
-    report_training("CNN", nn.Sequential(*layers, nn.Linear(3872, 10)), (1, 28, 28), pairs=50)
+    report_training("CNN", nn.Sequential(*layers, nn.Linear(3872, 10)), (1, 28, 28), rounds=96)
 
 
 def report_scraping():
