@@ -150,13 +150,13 @@ void BindScope(nb::module_& module) {
   device_op_type = nb::type<DeviceOp>();
   PyType_Slot slots[] = {{Py_tp_doc, doc},
                          {Py_tp_methods, methods},
+                         {Py_tp_new, reinterpret_cast<void*>(PyVectorcall_Call)},  // So New, too.
                          {Py_tp_call, reinterpret_cast<void*>(Decorate)},
                          {Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
                          {Py_tp_dealloc, reinterpret_cast<void*>(Delete)},
                          {}};
-  // It has no __new__, so that only New makes one.
-  PyType_Spec spec = {"stallmeter._native.Scope", sizeof(ScopeObject), 0,
-                      Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+  PyType_Spec spec = {"stallmeter._native.Scope", sizeof(ScopeObject), 0, Py_TPFLAGS_HAVE_GC,
+                      slots};
   const nb::object type = nb::steal(PyType_FromSpec(&spec));
   if (!type.is_valid()) throw nb::python_error();
   reinterpret_cast<PyTypeObject*>(type.ptr())->tp_vectorcall = New;
