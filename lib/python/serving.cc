@@ -7,6 +7,7 @@
 
 #include "metrics/registry_state.h"
 #include "python/bindings.h"
+#include "server/push_instance.h"
 #include "stallmeter/push.h"
 #include "stallmeter/server.h"
 
@@ -44,12 +45,9 @@ void BindRegistry(nb::module_& module) {
   module.def("config_yaml", [] { return Registry::Default().config().ToYaml(); });
   module.def("configured_listen", [] { return Registry::Default().config().server.listen; });
   module.def("pushes", [] { return !Registry::Default().config().push.url.empty(); });
-  module.def("push_as", [](const std::string& instance) {
-    Config config = Registry::Default().config();
-    if (config.push.grouping.emplace("instance", instance).second) {
-      RaiseIfRefused(Registry::Default().Configure(config));
-    }
-  });
+  module.def("has_push_instance",
+             [] { return Registry::Default().config().push.grouping.contains("instance"); });
+  module.attr("STORE_INSTANCE_VARIABLE") = internal::kStoreInstanceVariable;
 }
 
 }  // namespace

@@ -153,6 +153,44 @@ def test_the_last_rank_to_exit_pushes_every_count_once(start_rank, gateway, orde
     assert [sample.value for sample in scrape(gateway).matching("steps_total")] == [2, 2]
 
 
+def test_a_successor_that_pushes_still_reloads_its_config(start_rank, gateway):
+    first, second = (start_rank(**TORCHRUN, RANK=rank) for rank in "01")
+    finish(first)
+    wait_for(lambda: steps(second.url), "the successor")
+    with open(os.environ["STALLMETER_CONFIG"], "a") as config:
+        config.write("\nlabels: {team: vision}\n")
+    wait_for(lambda: scrape(second.url).total("steps_total", team="vision"), "the reload")
+    finish(second)
+    assert scrape(gateway).total("steps_total") == 4
+
+
+def test_a_forked_successor_pushes_to_its_parent_s_group(bare, gateway):
+    program = """
+import os, stallmeter
+steps = stallmeter.Counter("steps_total", "Steps.")
+steps.inc()
+stallmeter.push()
+(ready, say_ready), (orphaned, alive) = os.pipe(), os.pipe()
+if os.fork() == 0:
+    os.close(alive)
+    stallmeter.set_rank(1)
+    stallmeter.push()
+    os.write(say_ready, b"!")
+    os.read(orphaned, 1)
+    steps.inc()
+else:
+    os.read(ready, 1)
+"""
+    run([bare, "-c", program])
+    assert scrape(gateway).total("steps_total") == 2
+
+
+def test_a_rank_on_another_host_than_run_has_a_group_of_its_own(start_rank, gateway):
+    inherited = {"STALLMETER_STORE": "/proc/0/fd/3", "STALLMETER_STORE_INSTANCE": "first-host"}
+    finish(start_rank(RANK="8", **inherited))
+    assert scrape(gateway).total("steps_total", instance=f"{socket.gethostname()}/8") == 2
+
+
 def test_a_successor_pushes_under_the_rank_that_the_first_one_learnt_late(start_rank, gateway):
     first, second = (start_rank(**TORCHRUN, RANK=rank) for rank in "01")
     print(5, file=first.stdin, flush=True)

@@ -97,6 +97,12 @@ def store_identity() -> object:
     return status.st_dev, status.st_ino
 
 
+def push_store_as(instance: str) -> None:
+    """Names the store's pushes, unless `stallmeter run` has."""
+    os.environ[_STORE] = _native.store_path()  # A forked child has its parent's path.
+    os.environ.setdefault(_native.STORE_INSTANCE_VARIABLE, instance)
+
+
 def set_rank(rank: int) -> None:
     """Labels what this process records from now on, in place of the rank that was detected."""
     global _rank_is_fixed
@@ -116,7 +122,10 @@ def _join() -> None:
     with contextlib.ExitStack() as locks:
         for topic in topics:
             locks.enter_context(_board.lock(topic))
-        if not _use_named_store():
+        named = _use_named_store()
+        if not os.environ.get(_STORE):
+            os.environ.pop(_native.STORE_INSTANCE_VARIABLE, None)  # It was another store's.
+        if not named:
             notices = _board.read(family)
             if launch and not notices:
                 notices = _board.read(launch)

@@ -129,8 +129,8 @@ class _Duty:
 
     def _push_as_the_first_did(self) -> None:
         """A push holds the whole store, so under a second name it would be counted twice."""
-        if _native.pushes():
-            _native.push_as("/".join(filter(None, (socket.gethostname(), self._notice.rank))))
+        if _native.pushes() and not _native.has_push_instance():
+            _job.push_store_as("/".join(filter(None, (socket.gethostname(), self._notice.rank))))
 
 
 class Server(_Duty):
