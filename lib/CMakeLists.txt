@@ -3,7 +3,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_path(STALLMETER_protozero_INCLUDE protozero/pbf_writer.hpp REQUIRED)
 
 set(linked_libraries
-  absl::flat_hash_map absl::hash absl::inlined_vector absl::strings absl::time
+  absl::cleanup absl::flat_hash_map absl::hash absl::inlined_vector absl::strings absl::time
   stallmeter::civetweb stallmeter::isal yaml-cpp::yaml-cpp Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)

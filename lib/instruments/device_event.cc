@@ -78,6 +78,11 @@ std::optional<Nanos> UnionOf(Interval interval, const Ending& ending) {
   return spans.empty() ? std::nullopt : std::optional(SpanUnion().AddAll(spans));
 }
 
+DeviceIntervals IntervalsOf(const Ending& ending) {
+  return {UnionOf(Interval::kSubmission, ending), UnionOf(Interval::kStarting, ending),
+          UnionOf(Interval::kExecuting, ending), UnionOf(Interval::kDuration, ending)};
+}
+
 }  // namespace
 
 // What the copies of a DeviceEvent share. Its timer is closed from the start if it is not measured.
@@ -91,6 +96,7 @@ class Event final : public Poller::Task {
   ~Event() override {
     if (inherited()) {
       // They may be half changed, and the driver is not to be called in a child.
+      Renew(work_);
       Renew(links_);
       Renew(ending_);
     } else if (!ended()) {
@@ -121,10 +127,10 @@ class Event final : public Poller::Task {
     DeviceEvent handle = Make(Source::kWork, RegistryOf(op));
     Event& event = *handle.event_;
     const void* const queue = work->queue();
-    event.links().work = std::move(work);
+    event.work_ = std::move(work);
     if (DeviceOp::BeginTracking(timer)) {
       event.timer_ = std::move(timer);
-      event.links().watched = true;
+      event.watched_ = true;
       Poller::Get().Add(handle.event_, queue);
     }
     return handle;
@@ -165,7 +171,7 @@ class Event final : public Poller::Task {
     Links& links = event->links();
     links.listeners.push_back(std::move(listener));
     if (event->source_ != Source::kWork) return;
-    if (!std::exchange(links.watched, true)) Poller::Get().Add(handle.event_);
+    if (!std::exchange(event->watched_, true)) Poller::Get().Add(handle.event_);
     if (!std::exchange(links.hurried, true)) Poller::Get().BeginHurry();
   }
 
@@ -185,12 +191,12 @@ class Event final : public Poller::Task {
 
   bool Poll() noexcept override {
     if (source_ != Source::kWork || polling_.exchange(true)) return ended();
-    const std::optional<DeviceResult> result = links_->work->Poll();
+    const std::optional<DeviceResult> result = work_->Poll();
     if (!result) {
       polling_ = false;
       return false;
     }
-    TakeWork();
+    ReleaseWork();
     const std::optional<Timing> timing = DeviceOp::Settle(timer_, *result);
     std::unique_lock lock(lock_);
     ending_ = {result->outcome, timing};
@@ -202,18 +208,20 @@ class Event final : public Poller::Task {
 
   // False at the deadline. The caller holds a reference of its own, as a handler may drop others.
   bool WaitUntil(Deadline deadline) {
+    if (!Poll() && !deadline && RetainWork()) {
+      work_->Wait();
+      ReleaseWork();
+      Poll();
+    }
     std::unique_lock lock(lock_);
     // A handler that waited for the handlers would wait for itself.
     if (ended() && (links_ == nullptr || running_handlers > 0)) return true;
     const std::vector<Pointer> members = links().members;
-    std::shared_ptr<DeviceWork> work = links().work;
     Signal& signal = links().signal;
     lock.unlock();
 
     for (const Pointer& member : members) member->WaitUntil(deadline);
-    if (work == nullptr) return signal.WaitUntil(deadline);
-    if (!deadline) work->Wait();
-    work = nullptr;
+    if (source_ != Source::kWork) return signal.WaitUntil(deadline);
     for (const auto began = SteadyClock::now();;) {
       Poll();
       const auto now = SteadyClock::now();
@@ -223,22 +231,21 @@ class Event final : public Poller::Task {
     }
   }
 
-  // Nothing at the deadline.
-  static std::optional<Ending> Await(const DeviceEvent& handle, Deadline deadline) {
-    if (Of(handle) == nullptr) return Ending();
+  // What `read` makes of its ending, or nothing at the deadline.
+  template <typename Read>
+  static auto Await(const DeviceEvent& handle, Deadline deadline, const Read& read) {
+    if (Of(handle) == nullptr) return std::optional(read(Ending()));
     const Pointer event = handle.event_;
-    return event->WaitUntil(deadline) ? std::optional(event->ending_) : std::nullopt;
+    return event->WaitUntil(deadline) ? std::optional(read(event->ending_)) : std::nullopt;
   }
 
  private:
-  // All that a plain user event, which is only set, can do without.
+  // What an event does without until it has a handler, a member or a waiter that must sleep.
   struct Links {
     Signal signal;
-    std::shared_ptr<DeviceWork> work;
     std::vector<Listener> listeners;
     std::vector<Pointer> members;
     std::size_t unended = 0;
-    bool watched = false;
     bool hurried = false;
   };
 
@@ -259,10 +266,17 @@ class Event final : public Poller::Task {
     return *links_;
   }
 
-  // The caller destroys it, outside the lock.
-  std::shared_ptr<DeviceWork> TakeWork() {
+  // False if there is none, or no longer.
+  bool RetainWork() {
     const std::lock_guard lock(lock_);
-    return std::move(links_->work);
+    if (work_ != nullptr) ++work_users_;
+    return work_ != nullptr;
+  }
+
+  void ReleaseWork() {
+    std::unique_ptr<DeviceWork> unused;  // Destroyed outside the lock.
+    const std::lock_guard lock(lock_);
+    if (--work_users_ == 0) unused = std::move(work_);
   }
 
   void OnMemberEnd(const Ending& member) {
@@ -297,8 +311,12 @@ class Event final : public Poller::Task {
   const std::uint16_t generation_ = ForkGeneration();
   std::atomic<bool> polling_ = false;  // Whoever sets it may poll the work, and settle the timer.
   std::atomic<bool> ended_ = false;    // From then on, `ending_` does not change.
-  SpinLock lock_;                      // Guards the last three.
   RegistryState* const registry_;      // Where misuse is counted. It may be null.
+
+  SpinLock lock_;                 // Guards the rest.
+  bool watched_ = false;          // By the poller.
+  std::uint32_t work_users_ = 1;  // The polls as one, and each thread in its Wait.
+  std::unique_ptr<DeviceWork> work_;
   DeviceTimer timer_;
   std::shared_ptr<Links> links_;
   Ending ending_;
@@ -342,8 +360,8 @@ Outcome DeviceEvent::Wait() const noexcept {
 std::optional<Outcome> DeviceEvent::WaitFor(std::chrono::nanoseconds timeout) const noexcept try {
   internal::Deadline deadline;
   if (timeout < std::chrono::years(100)) deadline = internal::SteadyClock::now() + timeout;
-  const auto ending = Event::Await(*this, deadline);
-  return ending ? std::optional(ending->outcome) : std::nullopt;
+  return Event::Await(*this, deadline,
+                      [](const internal::Ending& ending) { return ending.outcome; });
 } catch (const std::bad_alloc&) {
   return Outcome::kError;
 }
@@ -357,11 +375,7 @@ void DeviceEvent::OnComplete(Handler handler) const noexcept try {
 }
 
 DeviceIntervals DeviceEvent::intervals() const {
-  using internal::Interval;
-  using internal::UnionOf;
-  const internal::Ending ending = Event::Await(*this, std::nullopt).value();
-  return {UnionOf(Interval::kSubmission, ending), UnionOf(Interval::kStarting, ending),
-          UnionOf(Interval::kExecuting, ending), UnionOf(Interval::kDuration, ending)};
+  return Event::Await(*this, std::nullopt, internal::IntervalsOf).value();
 }
 
 }  // namespace stallmeter

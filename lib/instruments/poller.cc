@@ -1,5 +1,7 @@
 #include "instruments/poller.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -7,6 +9,7 @@ namespace stallmeter::internal {
 namespace {
 
 using namespace std::chrono_literals;
+using SteadyClock = std::chrono::steady_clock;
 
 constexpr auto kInterval = 5ms;
 constexpr auto kHurriedInterval = 500us;
@@ -14,7 +17,8 @@ constexpr auto kHurriedInterval = 500us;
 constexpr auto kIntervalPerTask = 4us;
 // Waking the thread costs the host a system call, so it does not sleep at the first lull.
 constexpr int kIdleStepsBeforeSleep = 200;
-constexpr auto kLongestWaitAtExit = 1s;
+// For a step. A handler may be waiting for something that the waiting thread holds.
+constexpr auto kLongestWait = 1s;
 
 constinit std::atomic<Poller*> instance = nullptr;
 constinit thread_local bool on_poller_thread = false;
@@ -23,14 +27,15 @@ constinit thread_local bool on_poller_thread = false;
 
 Poller::Poller() : thread_("stallmeter-poll", kInterval, [this] { return Step(); }) {}
 
+Poller* Poller::Running() {
+  Poller* const poller = instance.load(std::memory_order_acquire);
+  return poller != nullptr && !poller->thread_.inherited() ? poller : nullptr;
+}
+
 Poller& Poller::Get() {
-  const auto usable = [] {
-    Poller* const poller = instance.load(std::memory_order_acquire);
-    return poller != nullptr && !poller->thread_.inherited() ? poller : nullptr;
-  };
-  if (Poller* const poller = usable()) return *poller;
+  if (Poller* const poller = Running()) return *poller;
   const SetupLock lock;
-  if (usable() == nullptr) {
+  if (Running() == nullptr) {
     instance = new Poller;
     KeepForever(instance);
     StopAtExit();
@@ -58,6 +63,8 @@ void Poller::BeginHurry() {
 
 std::chrono::nanoseconds Poller::Step() {
   on_poller_thread = true;
+  ++step_edges_;
+  const absl::Cleanup ended = [this] { ++step_edges_; };
   std::vector<Added> added;
   {
     const std::lock_guard lock(lock_);
@@ -74,9 +81,7 @@ std::chrono::nanoseconds Poller::Step() {
       ordered_[queue].push_back(std::move(task));
     }
   }
-  polling_ = true;
   PollAll();
-  polling_ = false;
   return std::max<std::chrono::nanoseconds>(
       hurries_ > 0 ? kHurriedInterval : kInterval,
       kIntervalPerTask * (unordered_.size() + ordered_.size()));
@@ -93,18 +98,33 @@ void Poller::PollAll() {
   }
 }
 
+void Poller::CatchUp() {
+  if (Poller* const poller = Running()) poller->AwaitNextStep(SteadyClock::now() + kLongestWait);
+}
+
 void Poller::StopAtExit() {
   std::atexit([] {
-    Poller* const poller = instance;
-    if (poller != nullptr && !poller->thread_.inherited()) poller->Stop();
+    if (Poller* const poller = Running()) poller->Stop();
   });
 }
 
-// A handler may be waiting for something that the exiting thread holds, hence the limit.
 void Poller::Stop() {
-  if (stopped_.exchange(true) || on_poller_thread) return;
-  const auto deadline = std::chrono::steady_clock::now() + kLongestWaitAtExit;
-  while (polling_ && std::chrono::steady_clock::now() < deadline) {
+  const Deadline deadline = SteadyClock::now() + kLongestWait;
+  AwaitNextStep(deadline);
+  if (stopped_.exchange(true)) return;
+  const std::uint64_t edges = step_edges_;
+  AwaitStepEdge(edges + edges % 2, deadline);
+}
+
+void Poller::AwaitNextStep(Deadline deadline) {
+  if (stopped_) return;
+  const std::uint64_t edges = step_edges_;
+  thread_.Wake();
+  AwaitStepEdge(edges + edges % 2 + 2, deadline);
+}
+
+void Poller::AwaitStepEdge(std::uint64_t edge, Deadline deadline) const {
+  while (!on_poller_thread && step_edges_ < edge && SteadyClock::now() < deadline) {
     std::this_thread::sleep_for(100us);
   }
 }

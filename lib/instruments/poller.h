@@ -3,6 +3,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <atomic>
+#include <chrono>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -34,8 +36,11 @@ class Poller {
   void BeginHurry();
   void EndHurry() { --hurries_; }
 
-  // Ends polling in exit(), ahead of the handlers that were registered before this call. A backend
-  // calls it once its driver is up, so that the driver is not polled while it shuts down.
+  // Waits for a poll of all that has been added, so that work which has ended is counted.
+  static void CatchUp();
+
+  // Polls for the last time in exit(), ahead of the handlers that were registered before this call.
+  // A backend calls it once its driver is up, so that the driver is not polled while it shuts down.
   static void StopAtExit();
 
  private:
@@ -44,9 +49,15 @@ class Poller {
     const void* queue;
   };
 
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  // Null until this process has one.
+  static Poller* Running();
   Poller();
   std::chrono::nanoseconds Step();
   void PollAll();
+  void AwaitNextStep(Deadline deadline);
+  void AwaitStepEdge(std::uint64_t edge, Deadline deadline) const;
   void Stop();
 
   SpinLock lock_;  // Guards the next three.
@@ -61,7 +72,7 @@ class Poller {
 
   std::atomic<int> hurries_ = 0;
   std::atomic<bool> stopped_ = false;
-  std::atomic<bool> polling_ = false;
+  std::atomic<std::uint64_t> step_edges_ = 0;  // Beginnings and ends, so odd during a step.
   PeriodicThread thread_;
 };
 

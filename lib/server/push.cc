@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "exposition/exposition.h"
+#include "instruments/poller.h"
 #include "server/http_client.h"
 #include "server/push_instance.h"
 
@@ -41,6 +42,7 @@ class PushLoop {
   Status Push() noexcept try {
     if (generation_ != ForkGeneration())
       return Status::Error("a forked child does not push; its parent does");
+    Poller::CatchUp();  // This may be the job's last push.
     const Nanos timeout = registry_.state().config().Get()->push.timeout;
     const auto deadline = std::chrono::steady_clock::now() + timeout;
     const std::shared_future<Status> result = Begin(/*most_unsent=*/4);

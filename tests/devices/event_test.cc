@@ -283,6 +283,14 @@ TEST_F(EventTest, AForkedChildLeavesInheritedEventsAndPollsItsOwn) {
   EXPECT_EQ(Value(kBusy, {{"process", "1"}}), 2);
 }
 
+TEST_F(EventTest, WorkThatEndedJustBeforeExitIsCounted) {
+  EXPECT_TRUE(InChild([&] {
+    for (int i = 0; i < 10; ++i) Launch(i, i + 1);
+    std::exit(0);
+  }));
+  EXPECT_EQ(Ended("ok"), 10);
+}
+
 TEST_F(EventTest, PollingEndsBeforeADriverShutsDownAtExit) {
   EXPECT_TRUE(InChild([&] {
     static const Accelerator* driver = nullptr;

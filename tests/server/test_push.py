@@ -45,6 +45,13 @@ def test_each_rank_pushes_its_last_totals_at_shutdown(gateway, tmp_path):
     assert [pushed.total("app_total", rank=rank) for rank in "01"] == [1, 2]
 
 
+def test_the_last_push_has_the_device_work_that_ended_just_before(gateway, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text(f"push: {{url: '{gateway}', timeout: 30s}}")
+    subprocess.run([BUILD / "bin" / "last_kernels"], env={"STALLMETER_CONFIG": config}, check=True)
+    assert scrape(gateway).total("stallmeter_device_events_total") == 10
+
+
 @pytest.mark.parametrize(("store", "instance"), [("$STALLMETER_STORE", "{}"), ("", "{}/1")])
 def test_a_rank_under_run_is_pushed_once(gateway, tmp_path, store, instance):
     """A rank on another host has a store of its own, as one with no STALLMETER_STORE does."""
