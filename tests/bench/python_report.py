@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import os
 import statistics
 import subprocess
 import sys
@@ -167,6 +168,8 @@ def report_scraping():
 
 def main():
     if sys.argv[1:] == ["measure"]:
+        # A move to another core empties the caches, which costs more than what is measured.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         report_metrics()
         report_overheads()
         report_trainings()
