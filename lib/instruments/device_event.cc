@@ -55,7 +55,6 @@ void Tell(const Listener& listener, const Ending& ending, RegistryState* registr
     (registry != nullptr ? *registry : Registry::Default().state())
         .Drop(DropReason::kCallbackFailed, "a device event's handler", why);
   };
-  ++running_handlers;
   try {
     listener(ending);
   } catch (const std::exception& error) {
@@ -63,7 +62,6 @@ void Tell(const Listener& listener, const Ending& ending, RegistryState* registr
   } catch (...) {
     drop("it threw an exception");
   }
-  --running_handlers;
 }
 
 std::optional<Nanos> UnionOf(Interval interval, const Ending& ending) {
@@ -302,8 +300,10 @@ class Event final : public Poller::Task {
     std::vector<Listener> listeners = std::move(links->listeners);
     lock.unlock();
     if (links->hurried) Poller::Get().EndHurry();
+    ++running_handlers;
     for (const Listener& listener : listeners) Tell(listener, ending, registry);
-    listeners.clear();
+    listeners.clear();  // What they kept alive may wait for this event as it goes.
+    --running_handlers;
     links->signal.Raise();
   }
 

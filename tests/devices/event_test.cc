@@ -101,6 +101,15 @@ TEST_F(EventTest, AHandlerMayDropTheLastHandle) {
   EXPECT_TRUE(told);
 }
 
+TEST_F(EventTest, WhatAHandlerKeepsAliveMayWaitForTheEventAsItGoes) {
+  const DeviceEvent event = op.CreateUserEvent();
+  std::optional<Outcome> seen;
+  std::shared_ptr<void> buffer(nullptr, [&](void*) { seen = event.WaitFor(0s); });
+  event.OnComplete([kept = std::move(buffer)](Outcome) {});
+  event.Set();
+  EXPECT_EQ(seen, Outcome::kOk);
+}
+
 TEST_F(EventTest, AUserEventThatIsDroppedIsCancelledWithNoTime) {
   DeviceEvent event = op.CreateUserEvent();
   const DeviceEvent group = DeviceEvent::Group({event});
@@ -200,6 +209,34 @@ TEST_F(EventTest, ContendingThreadsLoseNoBusyTime) {
   make_60000_ticks(1us);
   EXPECT_TRUE(Eventually([&] { return Value(kBusy) == 60'000.06; })) << *Value(kBusy);
   EXPECT_EQ(Ended("ok"), 120'000);
+}
+
+TEST_F(EventTest, WaitersHandlersGroupsAndThePollerMayRace) {
+  constexpr int kRounds = 500;
+  for (int round = 0; round < kRounds; ++round) {
+    device->done = false;
+    std::atomic<int> told = 0;
+    const auto tell = [&](Outcome) { ++told; };
+    const DeviceEvent kernel = Launch(round, round + 1);
+    const DeviceEvent user = op.CreateUserEvent();
+    const DeviceEvent group = DeviceEvent::Group({kernel, user});
+    kernel.OnComplete([user](Outcome outcome) { user.Set(outcome); });
+    {
+      const std::jthread waiter([&] { EXPECT_EQ(group.intervals().executing, 1s); });
+      const std::jthread listener([&] {
+        kernel.OnComplete(tell);
+        DeviceEvent::Group({group, kernel}).OnComplete(tell);
+        EXPECT_EQ(user.Wait(), Outcome::kOk);
+      });
+      device->done = true;
+    }
+    EXPECT_EQ(kernel.Wait(), Outcome::kOk);
+    ASSERT_EQ(told, 2);
+  }
+  EXPECT_EQ(Ended("ok"), 2 * kRounds);
+  EXPECT_EQ(Value(kBusy), kRounds);
+  EXPECT_EQ(Value(kPending), 0);
+  EXPECT_EQ(device->held, 0);
 }
 
 TEST_F(EventTest, TimesThatRunBackwardsAreDropped) {
