@@ -29,7 +29,6 @@ class DeviceState {
   bool TakePlace() noexcept;
   void ReturnPlace() noexcept { --tracked_; }
 
-  const std::string& label() const { return label_; }
   const Gate& gate() const { return gate_; }
   bool allowed() const { return (gate_ & DeviceOpMetrics::kEnabled) != 0; }
   // They hear allowed() whenever it may have changed.
