@@ -22,6 +22,28 @@ std::string PathSegments(const std::string& label, const std::string& value) {
   return Cat('/', label, "@base64/", value.empty() ? "=" : absl::WebSafeBase64Escape(value));
 }
 
+// What a PushLoop shares with its sending threads.
+class Sender {
+ public:
+  Status Send(const HttpRequest& push, Nanos timeout) {
+    const std::lock_guard lock(mutex_);
+    if (const auto sent = Fetch(push, timeout); !sent.ok()) return sent.status();
+    // After a change of rank or config, the old group would count the same totals again.
+    if (group_ && group_->address.ToString() == push.url.address.ToString() &&
+        group_->path != push.url.path) {
+      if (const auto gone = Fetch({"DELETE", *group_}, timeout); !gone.ok()) return gone.status();
+    }
+    group_ = push.url;
+    return {};
+  }
+
+  std::atomic<int> unsent = 0;
+
+ private:
+  std::mutex mutex_;  // Guards the next.
+  std::optional<HttpUrl> group_;
+};
+
 }  // namespace
 
 class PushLoop {
@@ -59,7 +81,7 @@ class PushLoop {
   std::shared_future<Status> Begin(int most_unsent) {
     RegistryState& state = registry_.state();
     const std::lock_guard lock(mutex_);
-    if (*unsent_ >= most_unsent) {
+    if (sender_->unsent >= most_unsent) {
       const Status busy = Status::Error("the gateway has not answered the pushes before this one");
       state.Drop(DropReason::kPushFailed, "push", busy.message());
       std::promise<Status> refusal;
@@ -68,23 +90,23 @@ class PushLoop {
     }
     const Config config = registry_.config();
     auto task = std::make_shared<std::packaged_task<Status()>>(
-        [&state, request = RequestFor(config), timeout = config.push.timeout, unsent = unsent_,
+        [&state, request = RequestFor(config), timeout = config.push.timeout, sender = sender_,
          before = latest_]() mutable {
           // In order, or older totals could replace newer ones.
           if (before.valid()) std::exchange(before, {}).wait();
-          Status sent = request.ok() ? Fetch(*request, timeout).status() : request.status();
+          Status sent = request.ok() ? sender->Send(*request, timeout) : request.status();
           if (request.ok() && !sent.ok())
             state.Drop(DropReason::kPushFailed, "push", sent.message());
-          --*unsent;
+          --sender->unsent;
           return sent;
         });
     latest_ = task->get_future();
-    ++*unsent_;
-    std::thread sender = StartThread("stallmeter-send", [task] { (*task)(); });
-    if (sender.joinable()) {
-      sender.detach();
+    ++sender_->unsent;
+    std::thread thread = StartThread("stallmeter-send", [task] { (*task)(); });
+    if (thread.joinable()) {
+      thread.detach();
     } else {
-      --*unsent_;
+      --sender_->unsent;
     }
     return latest_;
   }
@@ -104,7 +126,7 @@ class PushLoop {
 
   const Registry registry_;
   const std::uint16_t generation_ = ForkGeneration();
-  const std::shared_ptr<std::atomic<int>> unsent_ = std::make_shared<std::atomic<int>>(0);
+  const std::shared_ptr<Sender> sender_ = std::make_shared<Sender>();
   std::mutex mutex_;  // Guards `latest_`.
   std::shared_future<Status> latest_;
   std::optional<PeriodicThread> thread_;

@@ -19,6 +19,7 @@ std::vector<double> Numbers(const json& texts) {
 }
 
 stallmeter::Status Record(const json& line) {
+  if (line.contains("set_rank")) stallmeter::SetRank(line["set_rank"]);
   const std::string name = line.at("name");
   const std::string help = line.value("help", "Help.");
   const auto labels = line.value("labels", stallmeter::Labels());

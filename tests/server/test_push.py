@@ -45,6 +45,16 @@ def test_each_rank_pushes_its_last_totals_at_shutdown(gateway, tmp_path):
     assert [pushed.total("app_total", rank=rank) for rank in "01"] == [1, 2]
 
 
+def test_a_rank_that_is_set_after_a_push_leaves_no_second_group(gateway, tmp_path):
+    with pushing(tmp_path, f"url: '{gateway}', interval: 100ms, timeout: 30s") as host:
+        host.record("counter", "app_total", [1])
+        wait_for(lambda: scrape(gateway).total("app_total") == 1, "a push")
+        host.record("counter", "app_total", [10], set_rank=3)
+        finish(host)
+    wait_for(lambda: scrape(gateway).total("app_total", rank="3") == 10, "the last push")
+    wait_for(lambda: scrape(gateway).total("app_total") == 11, "the old group to go", seconds=10)
+
+
 def test_the_last_push_has_the_device_work_that_ended_just_before(gateway, tmp_path):
     config = tmp_path / "config.yaml"
     config.write_text(f"push: {{url: '{gateway}', timeout: 30s}}")
