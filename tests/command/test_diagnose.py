@@ -83,6 +83,7 @@ def test_a_bad_file_gets_its_fault(tmp_path):
     assert "over 64 MiB" in failure(path)
 
 
+@pytest.mark.slow  # Which also keeps it from the sanitizers, whose own memory passes its limit.
 def test_a_large_profile_takes_memory_in_proportion(tmp_path):
     queue = {"length": 8, "size": [8] * 8_000_000}
     op = {"op_id": 0, "op_type": "read", "metrics": {"output_queue": queue}}
