@@ -6,9 +6,9 @@
 namespace stallmeter::internal {
 namespace {
 
-// Longer spans never go to a backlog, which a scrape does not see and the process's end loses.
+// Longer spans never go to a backlog, which no scrape sees until it is drained.
 constexpr Nanos kWorthWaiting = std::chrono::microseconds(10);
-// A backlog is drained at this size if the union is free, and waits for it only at the second.
+// A backlog tries the union's lock at each multiple of the first size, and waits at the second.
 constexpr std::size_t kBacklogSpans = 128;
 constexpr std::size_t kMostBacklogSpans = 512;
 // Host spans stay where they are for smaller corrections, which are noise.
