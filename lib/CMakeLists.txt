@@ -6,7 +6,7 @@ set(linked_libraries
   absl::cleanup absl::flat_hash_map absl::hash absl::inlined_vector absl::strings absl::time
   stallmeter::civetweb stallmeter::isal yaml-cpp::yaml-cpp Threads::Threads ${CMAKE_DL_LIBS})
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+file(GLOB sources CONFIGURE_DEPENDS */*.cc subjects/*/*.cc)
 list(FILTER sources EXCLUDE REGEX "/python/[^/]*$")
 
 # Compiled once, whatever kinds of library are made of it.
@@ -17,7 +17,7 @@ target_link_libraries(stallmeter_objects PUBLIC ${linked_libraries} nlohmann_jso
 set_target_properties(stallmeter_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(stallmeter_objects PRIVATE -fno-semantic-interposition)
-set_property(SOURCE metrics/registry.cc PROPERTY
+set_property(SOURCE job/registry.cc PROPERTY
   COMPILE_DEFINITIONS STALLMETER_VERSION="${PROJECT_VERSION}")
 
 # The live page becomes one string, with its style and its script in it.

@@ -9,7 +9,7 @@
 
 namespace stallmeter::internal {
 
-// Holds the process's one lock for slow paths: making series, binding cells, changing config. It is
+// Holds the process's one lock for slow paths: making series, slot cells, changing config. It is
 // recursive, and fork() takes it, so all that it guards is whole in the child.
 //
 // It comes last in the lock order: code that holds an instrument's lock may take it, never the

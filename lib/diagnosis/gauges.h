@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "metrics/snapshot.h"
+#include "collect/snapshot.h"
 #include "stallmeter/diagnosis.h"
 
 namespace stallmeter::internal {

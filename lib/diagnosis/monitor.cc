@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ctime>
 
+#include "collect/collector.h"
 #include "diagnosis/ranks.h"
-#include "metrics/collector.h"
 
 namespace stallmeter {
 namespace internal {
@@ -43,7 +43,7 @@ std::shared_ptr<const Diagnosis> Monitor::Recent() {
 
 std::shared_ptr<const Diagnosis> Monitor::Fresh() {
   const Nanos start = CpuTime();
-  const Snapshot snapshot = registry_.collector().Collect();
+  const Snapshot snapshot = registry_.Attachment<Collector>().Collect();
   const Nanos cost = CpuTime() - start;
   const std::lock_guard lock(mutex_);
   // One that met many new series is no guide to the next.

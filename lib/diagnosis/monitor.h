@@ -7,10 +7,10 @@
 #include <string>
 
 #include "base/threads.h"
+#include "collect/snapshot.h"
 #include "diagnosis/gauges.h"
 #include "diagnosis/window.h"
-#include "metrics/registry_state.h"
-#include "metrics/snapshot.h"
+#include "record/registry_state.h"
 #include "stallmeter/diagnosis.h"
 
 namespace stallmeter::internal {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "metrics/snapshot.h"
+#include "collect/snapshot.h"
 
 // The few numbers of a Snapshot that the diagnosis uses.
 namespace stallmeter::internal {

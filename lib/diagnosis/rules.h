@@ -7,8 +7,8 @@
 #include "diagnosis/device_use.h"
 #include "diagnosis/slow_op.h"
 #include "diagnosis/window.h"
-#include "profile/profile.h"
 #include "stallmeter/diagnosis.h"
+#include "subjects/pipeline/profile.h"
 
 // The rules of docs/diagnosis.md: pure functions from evidence to findings.
 namespace stallmeter::internal {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "profile/op_tree.h"
 #include "stallmeter/diagnosis.h"
+#include "subjects/pipeline/op_tree.h"
 
 namespace stallmeter::internal {
 

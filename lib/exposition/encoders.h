@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "collect/snapshot.h"
 #include "exposition/output.h"
-#include "metrics/snapshot.h"
 
 namespace stallmeter::internal {
 

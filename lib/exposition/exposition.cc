@@ -1,7 +1,7 @@
 #include "exposition/exposition.h"
 
 #include "exposition/encoders.h"
-#include "metrics/series_set.h"
+#include "record/series_set.h"
 
 namespace stallmeter::internal {
 namespace {

@@ -3,9 +3,9 @@
 #include <list>
 #include <mutex>
 
+#include "collect/collector.h"
 #include "diagnosis/monitor.h"
 #include "exposition/process_metrics.h"
-#include "metrics/collector.h"
 
 namespace stallmeter {
 namespace internal {
@@ -57,14 +57,14 @@ class Sources {
 }  // namespace
 
 Snapshot Gather(RegistryState& registry, Detail detail, Extent extent) {
-  Snapshot snapshot = registry.collector().Collect(detail);
+  Snapshot snapshot = registry.Attachment<Collector>().Collect(detail);
   registry.Attachment<Monitor>().AddGaugesTo(snapshot);
   snapshot.Add({"stallmeter_build_info",
                 "The version of stallmeter that serves these metrics.",
                 MetricType::kGauge,
                 {{{{"version", Version()}}, 1}}});
   if (extent >= Extent::kWithSources) registry.Attachment<Sources>().AddTo(snapshot);
-  if (extent >= Extent::kWithProcess && registry.binding().access() != StoreAccess::kReadOnly) {
+  if (extent >= Extent::kWithProcess && registry.slot().access() != StoreAccess::kReadOnly) {
     for (const CollectedFamily& family : ReadProcessMetrics()) {
       if (snapshot.Find(family.name) == nullptr) snapshot.Add(family);
     }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "metrics/registry_state.h"
-#include "metrics/snapshot.h"
-#include "metrics/totals.h"
+#include "collect/snapshot.h"
+#include "collect/totals.h"
+#include "record/registry_state.h"
 
 namespace stallmeter::internal {
 

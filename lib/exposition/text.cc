@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "exposition/encoders.h"
-#include "metrics/definition.h"
+#include "store/definition.h"
 
 namespace stallmeter::internal {
 namespace {

@@ -4,8 +4,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "metrics/registry_state.h"
 #include "python/bindings.h"
+#include "record/registry_state.h"
 #include "stallmeter/pipeline.h"
 
 namespace stallmeter::python {

@@ -9,7 +9,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "instruments/outcome.h"
+#include "subjects/request/outcome.h"
 
 namespace stallmeter::python {
 namespace {

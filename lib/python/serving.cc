@@ -5,8 +5,8 @@
 
 #include <optional>
 
-#include "metrics/registry_state.h"
 #include "python/bindings.h"
+#include "record/registry_state.h"
 #include "server/push_instance.h"
 #include "stallmeter/push.h"
 #include "stallmeter/server.h"
@@ -32,7 +32,7 @@ void BindRegistry(nb::module_& module) {
   module.def("set_rank", SetRank);
   module.def("rank", [] {
     const internal::SetupLock lock;
-    return Registry::Default().state().binding().rank();
+    return Registry::Default().state().slot().rank();
   });
   module.def("load_config", [](const nb::bytes& path) {
     RaiseIfRefused(Waiting([name = ToPath(path)] { return Registry::Default().LoadConfig(name); }));

@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "exposition/exposition.h"
-#include "instruments/poller.h"
 #include "server/http_client.h"
 #include "server/push_instance.h"
+#include "subjects/device/poller.h"
 
 namespace stallmeter {
 namespace internal {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "metrics/registry_state.h"
+#include "record/registry_state.h"
 
 namespace stallmeter::internal {
 
@@ -23,7 +23,7 @@ std::string PushInstance(const Registry& registry) {
   char host[HOST_NAME_MAX + 1] = "";
   gethostname(host, HOST_NAME_MAX);
   const SetupLock lock;
-  const std::string& rank = registry.state().binding().rank();
+  const std::string& rank = registry.state().slot().rank();
   return rank.empty() ? host : Cat(host, '/', rank);
 }
 

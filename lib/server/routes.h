@@ -1,6 +1,6 @@
 #pragma once
 
-#include "metrics/registry_state.h"
+#include "record/registry_state.h"
 #include "server/http_exchange.h"
 
 namespace stallmeter::internal {

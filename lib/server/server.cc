@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "diagnosis/monitor.h"
 #include "exposition/exposition.h"
-#include "metrics/config_health.h"
+#include "record/config_health.h"
 #include "server/bearer_token.h"
 #include "server/http_server.h"
 #include "server/routes.h"

@@ -21,8 +21,8 @@ inline void AddRealToOwnWord(Word& word, double amount) {
 
 inline constexpr int kCounterWhole = 0;
 inline constexpr int kCounterReal = 1;
-inline constexpr int kLevelValue = 0;
-inline constexpr int kLevelShown = 1;
+inline constexpr int kGaugeValue = 0;
+inline constexpr int kGaugeShown = 1;
 inline constexpr int kBlockSum = 0;
 inline constexpr int kBlockCounts = 1;
 

@@ -30,7 +30,7 @@ constexpr std::int64_t SlotOffset(int slot) { return kGranule + slot * kSlotByte
 // Bytes of a slot on which its owner holds write locks, which the kernel drops at its death.
 enum class SlotLock {
   kClaimed = 0,
-  kAlive = 1,  // Taken once the last owner's levels are cleared.
+  kAlive = 1,  // Taken once the last owner's gauges are cleared.
 };
 
 struct alignas(64) SlotHeader {
@@ -53,7 +53,7 @@ enum class RecordType : std::uint8_t {
 enum class CellKind : std::uint8_t {
   kNone = 0,
   kCounter = 1,   // Two words: a whole part, and a double.
-  kLevel = 2,     // A value, and a word that is not 0 while it is shown. Void once its owner dies.
+  kGauge = 2,     // A value, and a word that is not 0 while it is shown. Void once its owner dies.
   kBlock = 3,     // A double sum, then kBlockCells counts: the part of an axis numbered `block`.
   kExemplar = 4,  // ExemplarCells, of the classic bucket numbered `block`.
 };
@@ -93,7 +93,7 @@ constexpr std::size_t CellBytes(CellKind kind) {
   switch (kind) {
     case CellKind::kCounter:
       return 2 * sizeof(Word);
-    case CellKind::kLevel:
+    case CellKind::kGauge:
       return kCacheLine;
     case CellKind::kBlock:
       return (1 + kBlockCells) * sizeof(Word);

@@ -16,7 +16,7 @@ std::vector<SlotReading> Reader::Read(int skipped) {
     if (slot == skipped || !WasEverUsed(slot)) continue;
     SlotReading& reading = readings.emplace_back();
     reading.number = slot;
-    // Before any cell is read: a slot that is alive by now has none of a dead owner's levels.
+    // Before any cell is read: a slot that is alive by now has none of a dead owner's gauges.
     reading.alive = file_->IsLocked(slot, SlotLock::kAlive);
     reading.view = View(slot, file_size);
     if (reading.view.used == 0) continue;

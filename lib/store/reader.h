@@ -14,7 +14,7 @@ namespace stallmeter::internal {
 struct SlotReading {
   int number = 0;
   SlotView view;         // Empty if the slot is unreadable.
-  bool alive = false;    // Whether its levels hold.
+  bool alive = false;    // Whether its gauges hold.
   Nanos now = Nanos(0);  // On its owner's clock.
 };
 

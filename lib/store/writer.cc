@@ -26,21 +26,21 @@ std::unique_ptr<Writer> Writer::Private() {
 }
 
 bool Writer::Adopt(SlotView slot) {
-  std::vector<Word*> levels;
+  std::vector<Word*> gauges;
   const bool whole = LogParser().Continue(slot, [&](const LogEntry& entry) {
     Note(entry);
     const Record& record = entry.record;
     if (record.type != RecordType::kCells) return true;
     auto* const cells = const_cast<Word*>(slot.At(entry.offset));
     ReturnCells({record.parent, record.kind, record.lane, record.size}, cells);
-    if (record.kind == CellKind::kLevel) levels.push_back(cells);
+    if (record.kind == CellKind::kGauge) gauges.push_back(cells);
     return true;
   });
   if (!whole) {
     index_ = {};
     return false;
   }
-  for (Word* level : levels) level[kLevelShown] = 0;
+  for (Word* share : gauges) share[kGaugeShown] = 0;
   used_ = slot.used;
   return true;
 }

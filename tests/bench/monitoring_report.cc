@@ -12,8 +12,8 @@
 #include <fstream>
 #include <thread>
 
+#include "collect/collector.h"
 #include "diagnosis/monitor.h"
-#include "metrics/collector.h"
 
 namespace {
 
@@ -109,7 +109,7 @@ void ReportScrape(int iterators, int unrelated) {
     Scrape({}, registry);
     const double scraped = CpuSeconds();
     work_for_a_second();
-    internal::Snapshot snapshot = registry.state().collector().Collect();
+    internal::Snapshot snapshot = registry.state().Attachment<internal::Collector>().Collect();
     const double collected = CpuSeconds();
     registry.state().Attachment<internal::Monitor>().AddGaugesTo(snapshot);
     if (i >= 0) diagnosis += CpuSeconds() - collected;

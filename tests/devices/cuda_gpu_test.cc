@@ -13,8 +13,8 @@ TEST(CudaGpuTest, NeedsTheToolkit) { GTEST_SKIP() << "no GPU: the CUDA toolkit i
 
 #include <thread>
 
-#include "devices/cuda_driver.h"
 #include "stallmeter/cuda.h"
+#include "subjects/device/cuda_driver.h"
 
 namespace stallmeter::test {
 namespace {

@@ -4,10 +4,10 @@
 #include <deque>
 #include <numeric>
 
-#include "devices/cuda_driver.h"
 #include "devices/device_fixture.h"
-#include "instruments/device_state.h"
 #include "stallmeter/cuda.h"
+#include "subjects/device/cuda_driver.h"
+#include "subjects/device/device_state.h"
 
 namespace stallmeter::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <thread>
 
 #include "devices/device_fixture.h"
-#include "instruments/device_state.h"
 #include "stallmeter/device_backend.h"
+#include "subjects/device/device_state.h"
 
 namespace stallmeter::test {
 namespace {

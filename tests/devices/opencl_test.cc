@@ -4,7 +4,7 @@
 #include <CL/cl_ext.h>
 
 #include "devices/device_fixture.h"
-#include "devices/opencl_driver.h"
+#include "subjects/device/opencl_driver.h"
 
 namespace stallmeter::test {
 namespace {

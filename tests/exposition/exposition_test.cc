@@ -1,8 +1,8 @@
 #include <clocale>
 #include <locale>
 
+#include "collect/buckets.h"
 #include "exposition/negotiation.h"
-#include "metrics/buckets.h"
 #include "stallmeter/metrics.h"
 #include "stallmeter/server.h"
 #include "support/fixture.h"

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "base/text.h"
-#include "metrics/definition.h"
 #include "stallmeter/stallmeter.h"
+#include "store/definition.h"
 #include "support/fixture.h"
 
 namespace stallmeter {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "diagnosis/rules.h"
-#include "profile/profile.h"
+#include "subjects/pipeline/profile.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using stallmeter::internal::Profile;

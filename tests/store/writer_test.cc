@@ -44,14 +44,14 @@ TEST_F(WriterTest, AReaderSeesEachLiveWritersOwnSlot) {
 TEST_F(WriterTest, TheNextOwnerCarriesTotalsOnWithoutGrowthAndHidesLevels) {
   auto writer = Claim();
   *CellsOf(*writer, CellKind::kCounter) = 7;
-  CellsOf(*writer, CellKind::kLevel)[kLevelShown] = 1;
+  CellsOf(*writer, CellKind::kGauge)[kGaugeShown] = 1;
   const std::size_t used = writer->view().used;
   writer = nullptr;
 
   writer = Claim();
   EXPECT_EQ(writer->slot(), 0);
   EXPECT_EQ(Load(*CellsOf(*writer, CellKind::kCounter)), 7);
-  EXPECT_EQ(Load(CellsOf(*writer, CellKind::kLevel)[kLevelShown]), 0);
+  EXPECT_EQ(Load(CellsOf(*writer, CellKind::kGauge)[kGaugeShown]), 0);
   EXPECT_EQ(writer->view().used, used);
 }
 

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <initializer_list>
+#include <list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "record/registry_state.h"
+#include "store/labels.h"
+
+namespace stallmeter::internal {
+
+// A counter of time, exact to the nanosecond and exported in seconds.
+class SecondsCounter {
+ public:
+  SecondsCounter() = default;
+  explicit SecondsCounter(Series& series) : counter_(series.AsCounter()) {}
+  void Add(Nanos span) const noexcept { counter_.Increment(span.count()); }
+
+ private:
+  Counter counter_;
+};
+
+// A histogram of times, exported in seconds. Unlike Histogram, it inlines.
+class DurationHistogram {
+ public:
+  explicit DurationHistogram(Series& series)
+      : series_(&series), nanos_(&Axis::Of(series.axis().bounds(), std::nano::den)) {}
+  void Observe(Nanos span) const noexcept {
+    series_->Observe(*current_lane, nanos_->Cell(static_cast<double>(span.count())),
+                     ToSeconds(span));
+  }
+  void Observe(Nanos span, const Exemplar& exemplar, Nanos now) const noexcept {
+    Observe(span);
+    series_->Exemplify(ToSeconds(span), exemplar, now);
+  }
+
+ private:
+  Series* series_;
+  const Axis* nanos_;
+};
+
+// Where an instrument declares its series. They share its labels, and their names gain
+// "stallmeter_". Its gauges go with it. A refused series records nothing, and status() has the
+// first reason. Safe on any thread.
+class SeriesSet {
+ public:
+  using MoreLabels = std::initializer_list<Label>;
+
+  SeriesSet(RegistryState& registry, const std::vector<Label>& labels);
+
+  Series& Add(Definition definition, MoreLabels more = {});
+
+  Counter AddCounter(const char* name, const char* help, MoreLabels more = {});
+  SecondsCounter AddSeconds(const char* name, const char* help, MoreLabels more = {});
+  DurationHistogram AddDurations(const char* name, const char* help, MoreLabels more = {});
+  GaugeShare& AddGauge(const char* name, const char* help, GaugeMerge merge = GaugeMerge::kSum,
+                       MoreLabels more = {});
+  GaugeShare& AddAge(const char* name, const char* help, MoreLabels more = {});
+
+  // For a filter. While hidden, its gauges are left out of scrapes, and so is each counter or
+  // histogram in which nothing has been recorded.
+  void SetShown(bool shown);
+  Status status() const;
+
+ private:
+  GaugeShare& Own(Series& series);
+
+  RegistryState& registry_;
+  std::vector<std::string> names_;
+  std::vector<std::string> values_;
+  // Guarded by the SetupLock.
+  std::vector<Series*> series_;
+  std::list<GaugeShare> gauges_;
+  bool shown_ = true;
+  Status status_;
+};
+
+}  // namespace stallmeter::internal

@@ -1,0 +1,73 @@
+#include <mutex>
+
+#include "record/series_set.h"
+#include "stallmeter/diagnosis.h"
+
+namespace stallmeter {
+namespace internal {
+namespace {
+
+// The union of a process's pauses. It is kept in the store, where any Monitor can see it.
+class Pauses {
+ public:
+  explicit Pauses(RegistryState& registry) : clock_(registry.clock()), series_(registry, {}) {}
+
+  void Begin() {
+    const std::lock_guard lock(mutex_);
+    if (open_++ == 0) age_.SetSince(since_ = clock_.Now());
+  }
+
+  void End() {
+    const std::lock_guard lock(mutex_);
+    if (--open_ > 0) return;
+    age_.Clear();
+    seconds_.Add(std::max(clock_.Now() - since_, Nanos(0)));
+    ended_.Increment();
+  }
+
+ private:
+  const Clock clock_;
+  SeriesSet series_;
+  const Counter ended_ = series_.AddCounter("pauses_total", "Pauses that have ended.");
+  const SecondsCounter seconds_ =
+      series_.AddSeconds("paused_seconds_total", "Time in pauses that have ended.");
+  GaugeShare& age_ = series_.AddAge("pause_age_seconds", "Age of the pause in progress, or 0.");
+  std::mutex mutex_;  // Guards the rest.
+  int open_ = 0;
+  Nanos since_{0};
+};
+
+}  // namespace
+
+class OpenPause {
+ public:
+  explicit OpenPause(const Registry& registry) : registry_(registry) { pauses_.Begin(); }
+  ~OpenPause() {
+    if (generation_ == ForkGeneration()) pauses_.End();
+  }
+  OpenPause(const OpenPause&) = delete;
+  OpenPause& operator=(const OpenPause&) = delete;
+
+ private:
+  const Registry registry_;
+  Pauses& pauses_ = registry_.state().Attachment<Pauses>();
+  const std::uint16_t generation_ = ForkGeneration();
+};
+
+}  // namespace internal
+
+Pause::Pause(const Registry& registry) noexcept {
+  try {
+    open_ = std::make_unique<internal::OpenPause>(registry);
+  } catch (const std::bad_alloc&) {
+    registry.state().Drop(internal::DropReason::kStoreFull, "a pause", "out of memory");
+  }
+}
+
+Pause::Pause(Pause&& other) noexcept = default;
+Pause& Pause::operator=(Pause&& other) noexcept = default;
+Pause::~Pause() = default;
+
+void Pause::End() noexcept { open_.reset(); }
+
+}  // namespace stallmeter
