@@ -1,11 +1,11 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
 #include <functional>
 #include <list>
 #include <new>
 #include <utility>
+
+#include "stallmeter/detail/origin.h"
 
 namespace stallmeter::internal {
 
@@ -59,12 +59,6 @@ class ForkHook : Hooks<>::Hook {
  public:
   explicit ForkHook(std::function<void()> in_child);
 };
-
-// Rises in each forked child, so that an object can tell that it was inherited.
-extern std::atomic<std::uint16_t> fork_generation;
-inline std::uint16_t ForkGeneration() noexcept {
-  return fork_generation.load(std::memory_order_relaxed);
-}
 
 // For a ForkHook. Starts `object` afresh without destroying it, since a thread that the child lacks
 // may have left it locked or half changed.

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <csignal>
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -42,12 +41,12 @@ class PeriodicThread {
 
   // Cuts the current delay short, or the next one if a step is running.
   void Wake();
-  bool inherited() const { return generation_ != ForkGeneration(); }
+  bool inherited() const { return origin_.inherited(); }
 
  private:
   struct Shared;
 
-  const std::uint16_t generation_ = ForkGeneration();
+  const Origin origin_ = Origin::Here();
   std::shared_ptr<Shared> shared_;
   std::thread thread_;
 };

@@ -124,6 +124,9 @@ bool Catalog::AddCells(Slot& slot, const LogEntry& entry) {
   }
   if (TypeOf(definition.kind) == MetricType::kGauge) {
     slot.gauges.push_back({{entry.offset, series.number}, definition.kind, definition.merge});
+    if (definition.merge == GaugeMerge::kSum && definition.name.starts_with("stallmeter_")) {
+      slot.counts_of_open_work.push_back({entry.offset, series.number});
+    }
     return kind == CellKind::kGauge;
   }
   slot.counters.push_back({entry.offset, series.number});

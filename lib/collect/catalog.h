@@ -63,6 +63,7 @@ class Catalog {
     SlotReading reading;
     std::vector<Cells> counters;
     std::vector<GaugeCells> gauges;
+    std::vector<Cells> counts_of_open_work;  // Those of our own gauges that add up.
     std::vector<Cells> withdrawn_words;
 
    private:

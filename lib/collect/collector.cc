@@ -10,18 +10,35 @@ namespace stallmeter::internal {
 Snapshot Collector::Collect(Detail detail) {
   const std::shared_ptr<const Config> config = registry_.config().Get();
   const std::lock_guard lock(mutex_);
-  const std::vector<SlotReading> slots = ReadSlots();
+  constexpr int kMostTries = 4;
+  for (int tries = 1;; ++tries) {
+    const std::vector<SlotReading> slots = ReadSlots();
+    Snapshot snapshot = CollectFrom(slots, config->labels, detail);
+    // A slot's new owner may have opened work meanwhile, which would pass for abandoned.
+    const auto taken_over = [&](const SlotReading& slot) {
+      return !slot.alive && file_->IsLocked(slot.number, SlotLock::kAlive);
+    };
+    if (tries == kMostTries || !snapshot.has_abandoned() ||
+        std::ranges::none_of(slots, taken_over)) {
+      return snapshot;
+    }
+  }
+}
+
+Snapshot Collector::CollectFrom(const std::vector<SlotReading>& slots, const Labels& common_labels,
+                                Detail detail) {
   std::erase_if(damaged_, [&](const auto& entry) {
     return std::none_of(slots.begin(), slots.end(), [&](const SlotReading& slot) {
       return slot.number == entry.first && slot.view.used == entry.second;
     });
   });
   while (true) {
-    if (catalog_ == nullptr || catalog_->common_labels() != config->labels) {
-      catalog_ = std::make_shared<Catalog>(config->labels);
+    if (catalog_ == nullptr || catalog_->common_labels() != common_labels) {
+      catalog_ = std::make_shared<Catalog>(common_labels);
     }
     if (std::optional<Snapshot> snapshot = TryCollect(slots, detail)) {
       AddHealth(slots, *snapshot);
+      snapshot->set_store_number(store_number_);
       return *std::move(snapshot);
     }
     catalog_ = nullptr;
@@ -73,6 +90,7 @@ void Collector::FollowPath(const std::string& path) {
 
 void Collector::Use(std::shared_ptr<const StoreFile> file) {
   if (file == file_) return;
+  if (file_ != nullptr) ++store_number_;
   file_ = std::move(file);
   reader_.reset();
   if (file_ != nullptr) reader_.emplace(file_);

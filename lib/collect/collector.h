@@ -26,12 +26,15 @@ class Collector {
   std::vector<SlotReading> ReadSlots();
   void FollowPath(const std::string& path);
   void Use(std::shared_ptr<const StoreFile> file);
+  Snapshot CollectFrom(const std::vector<SlotReading>& slots, const Labels& common_labels,
+                       Detail detail);
   std::optional<Snapshot> TryCollect(const std::vector<SlotReading>& slots, Detail detail);
   void AddHealth(const std::vector<SlotReading>& slots, Snapshot& snapshot);
 
   RegistryState& registry_;
   std::mutex mutex_;  // Guards the rest.
   std::shared_ptr<const StoreFile> file_;
+  int store_number_ = 0;
   Status file_status_;
   std::optional<Reader> reader_;
   std::shared_ptr<Catalog> catalog_;

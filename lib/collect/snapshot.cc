@@ -48,6 +48,15 @@ std::span<const Sample> Snapshot::samples(std::string_view name) const {
   return family == nullptr ? std::span<const Sample>() : family->samples;
 }
 
+std::span<Sample> Snapshot::mutable_samples(std::string_view name) {
+  return Find(name) == nullptr ? std::span<Sample>() : PositionOf(families_, name)->samples;
+}
+
+std::span<const Sample> Snapshot::abandoned(std::string_view name) const {
+  const auto found = abandoned_.find(name);
+  return found == abandoned_.end() ? std::span<const Sample>() : found->second;
+}
+
 Status Snapshot::CheckFree(const std::string& name, MetricType type) const {
   return CheckNoClash(name, type, [&](const std::string& other) -> std::optional<MetricType> {
     const FamilySnapshot* const found = Find(other);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -68,6 +69,11 @@ class Snapshot {
   const FamilySnapshot* Find(std::string_view name) const;
   // Empty if there is no such family.
   std::span<const Sample> samples(std::string_view name) const;
+  std::span<Sample> mutable_samples(std::string_view name);
+  // For a gauge that counts open work: how much of it processes have left open at their end, ever.
+  std::span<const Sample> abandoned(std::string_view name) const;
+  // Differs between two Snapshots if the store was replaced.
+  int store_number() const { return store_number_; }
 
   // Adds metrics from outside the store; series that are here already add up. What is invalid or
   // clashes is left out, and the status names the first such thing.
@@ -82,6 +88,9 @@ class Snapshot {
 
   // For the Collector, which has checked its families and gives them in order.
   void Append(FamilySnapshot family) { families_.push_back(std::move(family)); }
+  void NoteAbandoned(std::string_view name, Sample sample) { abandoned_[name].push_back(sample); }
+  bool has_abandoned() const { return !abandoned_.empty(); }
+  void set_store_number(int number) { store_number_ = number; }
   Distribution& NewDistribution() { return distributions_.emplace_back(); }
 
  private:
@@ -93,6 +102,8 @@ class Snapshot {
   Labels common_labels_;
   std::vector<std::shared_ptr<const void>> names_;
   std::vector<FamilySnapshot> families_;
+  std::map<std::string_view, std::vector<Sample>> abandoned_;
+  int store_number_ = 0;
   std::deque<Distribution> distributions_;
   // What added families point to.
   std::list<std::string> texts_;

@@ -25,11 +25,14 @@ class TotalsReader {
     for (const auto& [number, slot] : catalog_.slots()) {
       ReadCounters(slot);
       if (slot.reading.alive) ReadGauges(slot);
+      ReadAbandoned(slot);
     }
     for (const auto& [number, slot] : catalog_.slots()) ReadUnused(slot);
     for (const auto& [name, family] : catalog_.families()) {
       FamilySnapshot result = ReadFamily(family, snapshot);
       if (!result.samples.empty()) snapshot.Append(std::move(result));
+      if (!abandoned_.empty() && family.definition.kind == Kind::kGauge)
+        NoteAbandoned(family, snapshot);
     }
     return std::move(damaged_);
   }
@@ -65,13 +68,30 @@ class TotalsReader {
       Total& total = totals_[share.series];
       if (!std::exchange(total.present, true)) {
         total.real = value;
-      } else if (share.merge == GaugeMerge::kMax) {
+      } else if (share.merge == GaugeMerge::kMax || share.merge == GaugeMerge::kPerProcess) {
         total.real = std::fmax(total.real, value);
       } else if (share.merge == GaugeMerge::kMin) {
         total.real = std::fmin(total.real, value);
       } else {
         total.real += value;
       }
+    }
+  }
+
+  void ReadAbandoned(const Catalog::Slot& slot) {
+    for (const auto [offset, series] : slot.counts_of_open_work) {
+      const Word* const cells = slot.reading.view.At(offset);
+      const double left =
+          slot.reading.alive ? LoadReal(cells[kGaugeAbandoned]) : AbandonedByAll(cells);
+      if (left > 0 && std::isfinite(left)) abandoned_[series] += left;
+    }
+  }
+
+  void NoteAbandoned(const Catalog::Family& family, Snapshot& snapshot) const {
+    for (const Catalog::Series& series : family.series) {
+      const auto found = abandoned_.find(series.number);
+      if (found == abandoned_.end()) continue;
+      snapshot.NoteAbandoned(family.definition.name, {series.labels, found->second});
     }
   }
 
@@ -224,6 +244,7 @@ class TotalsReader {
   const Detail detail_;
   std::vector<Total> totals_;         // By SeriesNumber.
   std::vector<NativeBucket> native_;  // Of the histogram being read.
+  absl::flat_hash_map<Catalog::SeriesNumber, double> abandoned_;
   std::set<int> damaged_;
 };
 

@@ -31,7 +31,7 @@ bool Matches(const std::string& entry, const std::string& label, const std::stri
     return !text.empty() && fnmatch(entry.c_str(), text.c_str(), 0) == 0;
   };
   const bool prefixed = uuid.starts_with("gpu-") || uuid.starts_with("mig-");
-  return glob(label) || glob(label.substr(0, label.find(':'))) || glob(uuid) ||
+  return glob(label) || glob(TypeOfDevice(label)) || glob(uuid) ||
          (prefixed && entry == uuid.substr(4));
 }
 
@@ -45,6 +45,10 @@ Result<std::string> DeviceLabel(std::string_view name) {
       ParseNumber<std::uint32_t>(colon == std::string::npos ? "0" : &simple[colon + 1]);
   if (HasOnly(type, "_-") && absl::ascii_isalpha(type[0]) && index) return Cat(type, ':', *index);
   return Status::Error(Cat(Quote(name), " is not a device name, such as CPU or cuda:1"));
+}
+
+std::string TypeOfDevice(std::string_view label) {
+  return std::string(label.substr(0, label.find(':')));
 }
 
 Result<std::string> CanonicalFilterEntry(std::string_view entry) {
@@ -63,6 +67,17 @@ bool Allows(const DeviceFilter& filter, const std::string& label, std::string_vi
   const auto matches = [&](const std::string& entry) { return Matches(entry, label, lower_uuid); };
   return std::any_of(filter.include.begin(), filter.include.end(), matches) &&
          std::none_of(filter.exclude.begin(), filter.exclude.end(), matches);
+}
+
+bool MayBeUuid(const std::string& entry) {
+  return entry.find('-') != std::string::npos && entry.find(':') == std::string::npos;
+}
+
+bool MayMatch(const std::string& entry, const std::set<std::string>& types) {
+  return MayBeUuid(entry) || std::ranges::any_of(types, [&](const std::string& type) {
+           return fnmatch(TypeOfDevice(entry).c_str(), type.c_str(), 0) == 0 ||
+                  Matches(entry, type + ":0", "");
+         });
 }
 
 }  // namespace stallmeter::internal

@@ -1,10 +1,9 @@
 #include "diagnosis/monitor.h"
 
 #include <algorithm>
-#include <ctime>
 
-#include "collect/collector.h"
 #include "diagnosis/ranks.h"
+#include "subjects/snapshot.h"
 
 namespace stallmeter {
 namespace internal {
@@ -18,12 +17,6 @@ constexpr Nanos kLongestRest = 10s;
 constexpr Nanos kWatchInterval = 500ms;
 
 Nanos Rest(Nanos cost) { return std::min(kRestPerWork * cost, kLongestRest); }
-
-Nanos CpuTime() {
-  timespec time = {};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec);
-}
 
 }  // namespace
 
@@ -42,9 +35,9 @@ std::shared_ptr<const Diagnosis> Monitor::Recent() {
 }
 
 std::shared_ptr<const Diagnosis> Monitor::Fresh() {
-  const Nanos start = CpuTime();
-  const Snapshot snapshot = registry_.Attachment<Collector>().Collect();
-  const Nanos cost = CpuTime() - start;
+  const Nanos start = ThreadCpuTime();
+  const Snapshot snapshot = TakeSnapshot(registry_);
+  const Nanos cost = ThreadCpuTime() - start;
   const std::lock_guard lock(mutex_);
   // One that met many new series is no guide to the next.
   collect_cost_ = std::min(cost, 4 * collect_cost_ + 1ms);
@@ -64,7 +57,7 @@ bool Monitor::Stands(Nanos now, Nanos cost) const {
 void Monitor::Take(const Snapshot& snapshot) {
   // Another thread may have come first with a later one.
   if (diagnosis_ != nullptr && snapshot.time() < *taken_at_) return;
-  const Nanos start = CpuTime();
+  const Nanos start = ThreadCpuTime();
   const std::shared_ptr<const Config> config = registry_.config().Get();
   const auto& settings = config->diagnosis;
   const double elapsed = taken_at_ ? ToSeconds(snapshot.time() - *taken_at_) : kForever;
@@ -78,7 +71,7 @@ void Monitor::Take(const Snapshot& snapshot) {
   auto diagnosis = std::make_shared<Diagnosis>(JudgeRanks(ranks_, ToSeconds(settings.stall_after)));
   gauges_ = std::make_shared<DiagnosisGauges>(*diagnosis, config->labels, gauges_.get());
   diagnosis_ = std::move(diagnosis);
-  judge_cost_ = CpuTime() - start;
+  judge_cost_ = ThreadCpuTime() - start;
 }
 
 std::unique_ptr<PeriodicThread> KeepWatch(RegistryState& registry) {

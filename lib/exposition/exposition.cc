@@ -33,9 +33,10 @@ class Exposition::Meter {
 
  private:
   SeriesSet series_;
-  const Counter scrapes_ = series_.AddCounter("scrapes_total", "Scrapes and pushes finished.");
-  const SecondsCounter seconds_ =
-      series_.AddSeconds("scrape_seconds_total", "Time that scrapes and pushes took.");
+  const Counter scrapes_ =
+      series_.Add(CounterMetric{"stallmeter_scrapes_total", "Scrapes and pushes finished."});
+  const SecondsCounter seconds_ = series_.Add(
+      SecondsMetric{"stallmeter_scrape_seconds_total", "Time that scrapes and pushes took."});
 };
 
 Exposition::Exposition(RegistryState& registry, std::string_view accept, Extent extent)

@@ -3,9 +3,9 @@
 #include <list>
 #include <mutex>
 
-#include "collect/collector.h"
 #include "diagnosis/monitor.h"
 #include "exposition/process_metrics.h"
+#include "subjects/snapshot.h"
 
 namespace stallmeter {
 namespace internal {
@@ -57,7 +57,7 @@ class Sources {
 }  // namespace
 
 Snapshot Gather(RegistryState& registry, Detail detail, Extent extent) {
-  Snapshot snapshot = registry.Attachment<Collector>().Collect(detail);
+  Snapshot snapshot = TakeSnapshot(registry, detail);
   registry.Attachment<Monitor>().AddGaugesTo(snapshot);
   snapshot.Add({"stallmeter_build_info",
                 "The version of stallmeter that serves these metrics.",

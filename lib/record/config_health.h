@@ -24,12 +24,13 @@ class ConfigHealth {
 
   SeriesSet series_;
   GaugeShare& successful_ =
-      AtOne(series_.AddGauge("config_last_reload_successful",
-                             "1 unless the latest config was refused.", GaugeMerge::kMin));
-  Counter failures_ =
-      series_.AddCounter("config_reload_failures_total", "Configs that were refused.");
-  GaugeShare& restart_needed_ = series_.AddGauge(
-      "config_restart_needed", "1 while a changed key waits for a restart.", GaugeMerge::kMax);
+      AtOne(series_.Add(GaugeMetric{"stallmeter_config_last_reload_successful",
+                                    "1 unless the latest config was refused.", GaugeMerge::kMin}));
+  Counter failures_ = series_.Add(
+      CounterMetric{"stallmeter_config_reload_failures_total", "Configs that were refused."});
+  GaugeShare& restart_needed_ =
+      series_.Add(GaugeMetric{"stallmeter_config_restart_needed",
+                              "1 while a changed key waits for a restart.", GaugeMerge::kMax});
   std::set<std::string> waiting_keys_;
 };
 

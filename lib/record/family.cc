@@ -82,7 +82,8 @@ Series& Family::WithNew(LabelValues values) noexcept try {
 
 Series& Family::Add(LabelValues values) {
   // Label values that never repeat must not make every call take the lock.
-  const std::size_t limit = registry_.series_limit();
+  const auto limit =
+      static_cast<std::size_t>(static_cast<double>(registry_.series_limit()) * definition_.room);
   const bool full = index_.size() >= limit && overflow_ != nullptr;
   if (Series* const series = index_.Find(values)) return *series;
   if (full) return *overflow_;

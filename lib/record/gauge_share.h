@@ -23,6 +23,10 @@ class GaugeShare {
 
   void Set(double value) noexcept { Store(std::bit_cast<std::uint64_t>(value)); }
   void Add(double amount) noexcept;
+  double value() const noexcept {
+    const Word* const cells = cells_.load(std::memory_order_acquire);
+    return cells == nullptr ? 0 : LoadReal(cells[kGaugeValue]);
+  }
 
   // For Kind::kAge, which reads as 0 while it is clear.
   void SetSince(Nanos time) noexcept { Store(time.count() + 1); }

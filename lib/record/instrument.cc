@@ -2,29 +2,28 @@
 
 namespace stallmeter::internal {
 
-void Sharded::OnLastHandleGone(Sharded* instrument) noexcept {
+void Instrument::Orphan(Instrument* instrument) noexcept {
+  instrument->OnLastHandleGone();
   for (const Lazy<Shard>& slot : instrument->shards_) {
-    Shard* const shard = slot.get();
-    if (shard == nullptr) continue;
-    const std::lock_guard lock(shard->lock);
-    shard->orphaned = true;
-    if (shard->users > 0) ++instrument->owners_;
+    if (slot.get() == nullptr) continue;
+    const LockedShard shard(*slot.get());
+    shard->orphaned_ = true;
+    if (shard->holds_ > 0) ++instrument->owners_;
   }
   instrument->Disown();
 }
 
-void Sharded::Disown() noexcept {
+void Instrument::Disown() noexcept {
   if (--owners_ == 0) delete this;
 }
 
 // The open work is the parent's.
-void Sharded::OnFork() {
+void Instrument::OnFork() {
   for (const Lazy<Shard>& slot : shards_) {
     Shard* const shard = slot.get();
     if (shard == nullptr) continue;
-    Renew(shard->lock);
-    shard->users = 0;
-    shard->OnFork();
+    Renew(shard->lock_);
+    shard->holds_ = 0;
   }
 }
 

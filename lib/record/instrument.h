@@ -1,12 +1,16 @@
 #pragma once
 
+// The life of an instrument, and the locks of its open work.
+
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <mutex>
+#include <memory>
+#include <utility>
 
 #include "record/lazy.h"
 #include "record/spin_lock.h"
+#include "stallmeter/detail/gate.h"
 #include "store/layout.h"
 
 namespace stallmeter::internal {
@@ -22,48 +26,105 @@ inline unsigned OwnShardNumber() noexcept {
   return own;
 }
 
-// An instrument's share of the open work: that which some of the threads began.
-struct alignas(kCacheLine) Shard {
-  virtual ~Shard() = default;
-  virtual void OnFork() {}
+class Instrument;
 
-  SpinLock lock;  // Guards the rest, and what subclasses add.
-  bool orphaned = false;
-  std::uint32_t users = 0;
+// The open work that some of an instrument's threads began. Reach it through a LockedShard, which
+// also guards what a subclass adds.
+class alignas(kCacheLine) Shard {
+ public:
+  explicit Shard(Instrument& instrument) : instrument_(instrument) {}
+  virtual ~Shard() = default;
+
+  Instrument& instrument() const { return instrument_; }
+  std::uint32_t holds() const { return holds_; }
+
+ private:
+  friend class Instrument;
+  template <typename>
+  friend class LockedShard;
+
+  Instrument& instrument_;
+  SpinLock lock_;  // Guards the rest.
+  bool orphaned_ = false;
+  std::uint32_t holds_ = 0;
 };
 
-// An instrument whose threads share no cache line. Open work keeps it alive as a user of one shard,
-// in place of a reference count: whichever of the last handle and the last user goes later deletes
-// it.
-class Sharded {
+// What the copies of a handle share. Open work keeps it alive by a Hold on one shard, so that its
+// threads share no reference count. It goes with the last handle or the last Hold.
+class Instrument {
  public:
-  virtual ~Sharded() = default;
+  virtual ~Instrument() = default;
 
-  // The deleter for its handles' shared_ptr.
-  static void OnLastHandleGone(Sharded* instrument) noexcept;
-
-  // Ends one use of `shard`, whose lock this takes over. The instrument may then be gone.
-  void Leave(Shard& shard, std::unique_lock<SpinLock>& lock) noexcept {
-    const bool last = --shard.users == 0 && shard.orphaned;
-    lock.unlock();
-    if (last) [[unlikely]]
-      Disown();
+  template <typename Made, typename... Arguments>
+  static std::shared_ptr<Made> Make(Arguments&&... arguments) {
+    return {new Made(std::forward<Arguments>(arguments)...), &Instrument::Orphan};
   }
 
  protected:
   // Null if memory has run out. An instrument always asks for the same type.
   template <typename Own, typename... Arguments>
+  Own* ShardNumbered(unsigned number, Arguments&... arguments) noexcept {
+    return shards_[number].template GetOrMake<Own>(*this, arguments...);
+  }
+  template <typename Own, typename... Arguments>
   Own* OwnShard(Arguments&... arguments) noexcept {
-    return shards_[OwnShardNumber()].template GetOrMake<Own>(arguments...);
+    return ShardNumbered<Own>(OwnShardNumber(), arguments...);
   }
 
+  virtual void OnLastHandleGone() noexcept {}
+
  private:
+  template <typename>
+  friend class LockedShard;
+
+  static void Orphan(Instrument* instrument) noexcept;
   void Disown() noexcept;
   void OnFork();
 
   std::array<Lazy<Shard>, kShards> shards_;
-  std::atomic<unsigned> owners_ = 1;  // The handles as one, and each orphaned shard that has users.
+  std::atomic<unsigned> owners_ = 1;  // The handles as one, and each orphaned shard that is held.
   ForkHook fork_hook_{[this] { OnFork(); }};
 };
+
+// Holds a shard's lock while it lives.
+template <typename Own>
+class [[nodiscard]] LockedShard {
+ public:
+  explicit LockedShard(Own& shard) noexcept : shard_(shard) { shard.lock_.lock(); }
+  ~LockedShard() {
+    Instrument* const unused = last_ ? &shard_.instrument_ : nullptr;
+    shard_.lock_.unlock();
+    if (unused != nullptr) [[unlikely]]
+      unused->Disown();
+  }
+  LockedShard(const LockedShard&) = delete;
+  LockedShard& operator=(const LockedShard&) = delete;
+
+  Own& operator*() const noexcept { return shard_; }
+  Own* operator->() const noexcept { return &shard_; }
+
+  Hold TakeHold() noexcept {
+    ++shard_.holds_;
+    return {&shard_, Origin::Here()};
+  }
+  // Once this has gone, the instrument may be gone too.
+  void ReleaseHold() noexcept { last_ = --shard_.holds_ == 0 && shard_.orphaned_; }
+
+ private:
+  Own& shard_;
+  bool last_ = false;
+};
+
+// Null if the Hold is empty or void.
+template <typename Own = Shard>
+Own* ShardOf(const Hold& hold) noexcept {
+  return hold.origin.inherited() ? nullptr : static_cast<Own*>(hold.shard);
+}
+
+template <typename Made>
+Made* InstrumentOf(const Hold& hold) noexcept {
+  const Shard* const shard = ShardOf(hold);
+  return shard == nullptr ? nullptr : &static_cast<Made&>(shard->instrument());
+}
 
 }  // namespace stallmeter::internal

@@ -1,89 +1,90 @@
 #pragma once
 
 #include <cstdint>
-#include <new>
-#include <vector>
 
+#include "base/setup_lock.h"
 #include "record/gauge_share.h"
 
 namespace stallmeter::internal {
 
-// Open work, in order of its start. It publishes how much there is and since when the oldest has
-// been open, so a scrape sees a hang while it lasts. Its owner supplies the lock. Several may share
-// one pair of series, as counts add and ages take the maximum.
+// Open work, in order of age. It publishes how much there is and since when the oldest has been
+// open, so a scrape sees a hang while it lasts. Several may share one pair of series, as counts add
+// and ages take the maximum. Its owner supplies the lock. In a forked child it is empty.
 class OpenWork {
  public:
-  using Ticket = std::uint32_t;
-  static constexpr Ticket kNone = 0;
+  // The caller keeps it in place while it is open.
+  class Entry {
+   public:
+    Nanos since() const { return since_; }
 
-  struct Work {
-    Nanos start;
-    Nanos note;  // Whatever the owner wants back at the close.
+   private:
+    friend class OpenWork;
+
+    Nanos since_;
+    Entry* previous_;
+    Entry* next_;
   };
 
-  OpenWork(GaugeShare& count, GaugeShare& oldest) : count_(count), oldest_(oldest) {}
-
-  // kNone if memory has run out.
-  Ticket Open(const Work& work) noexcept {
-    if (free_ == kNone && !Grow()) [[unlikely]]
-      return kNone;
-    const Ticket ticket = std::exchange(free_, nodes_[free_].next);
-    Ticket before = nodes_[kNone].previous;
-    while (before != kNone && nodes_[before].work.start > work.start)
-      before = nodes_[before].previous;
-    const Ticket after = std::exchange(nodes_[before].next, ticket);
-    nodes_[after].previous = ticket;
-    nodes_[ticket] = {work, before, after};
-    count_.Set(++size_);
-    if (before == kNone) oldest_.SetSince(work.start);
-    return ticket;
+  explicit OpenWork(GaugeShare& oldest, GaugeShare* count = nullptr)
+      : oldest_(oldest), count_(count) {
+    Forget();
   }
 
-  Work Close(Ticket ticket) noexcept {
-    Node& node = nodes_[ticket];
-    nodes_[node.previous].next = node.next;
-    nodes_[node.next].previous = node.previous;
-    count_.Set(--size_);
-    if (size_ == 0) {
-      oldest_.Clear();
-    } else if (node.previous == kNone) {
-      oldest_.SetSince(nodes_[node.next].work.start);
-    }
-    node.next = std::exchange(free_, ticket);
-    return node.work;
+  void Open(Entry& entry, Nanos since) noexcept {
+    Entry* before = ring_.previous_;
+    while (before->since_ > since) before = before->previous_;
+    entry.since_ = since;
+    entry.previous_ = before;
+    entry.next_ = std::exchange(before->next_, &entry);
+    entry.next_->previous_ = &entry;
+    Resize(size_ + 1);
+    if (before == &ring_) oldest_.SetSince(since);
+  }
+
+  void Close(Entry& entry) noexcept {
+    Unlink(entry);
+    Resize(size_ - 1);
+  }
+
+  // Makes it as young as `now`.
+  void Refresh(Entry& entry, Nanos now) noexcept {
+    if (entry.previous_ == &ring_ && entry.next_ == &ring_)
+      return oldest_.SetSince(entry.since_ = now);
+    Unlink(entry);
+    --size_;
+    Open(entry, now);
   }
 
   std::uint32_t size() const { return size_; }
 
-  // For a ForkHook: the open work is the parent's.
+ private:
+  void Unlink(Entry& entry) noexcept {
+    entry.previous_->next_ = entry.next_;
+    entry.next_->previous_ = entry.previous_;
+    if (entry.previous_ != &ring_) return;
+    if (entry.next_ == &ring_) {
+      oldest_.Clear();
+    } else {
+      oldest_.SetSince(entry.next_->since_);
+    }
+  }
+
+  void Resize(std::uint32_t size) noexcept {
+    size_ = size;
+    if (count_ != nullptr) count_->Set(size);
+  }
+
   void Forget() {
-    KeepForever(nodes_.data());
-    Renew(nodes_);
-    free_ = kNone;
+    ring_.since_ = Nanos::min();
+    ring_.previous_ = ring_.next_ = &ring_;
     size_ = 0;
   }
 
- private:
-  // A ring through node 0, which holds no work. A whole line each, so owners never share one.
-  struct alignas(kCacheLine) Node {
-    Work work = {};
-    Ticket previous = kNone;
-    Ticket next = kNone;
-  };
-
-  bool Grow() noexcept try {
-    nodes_.resize(nodes_.empty() ? 2 : nodes_.size() + 1);
-    free_ = nodes_.size() - 1;
-    return true;
-  } catch (const std::bad_alloc&) {
-    return false;
-  }
-
-  std::vector<Node> nodes_;
-  Ticket free_ = kNone;
+  Entry ring_;  // Holds no work, and is older than any.
   std::uint32_t size_ = 0;
-  GaugeShare& count_;
   GaugeShare& oldest_;
+  GaugeShare* const count_;
+  ForkHook fork_hook_{[this] { Forget(); }};
 };
 
 }  // namespace stallmeter::internal

@@ -77,7 +77,7 @@ class RegistryState {
 
   const std::shared_ptr<const ManualClock> manual_clock_;
   Series& out_of_memory_ = Series::Refused(Status::Error("out of memory"));
-  std::atomic<std::size_t> series_limit_ = SIZE_MAX;  // Until our own series exist.
+  std::atomic<std::size_t> series_limit_ = UINT32_MAX;  // Until our own series exist.
   std::array<Counter, std::size(kDropReasons)> dropped_;
   std::array<std::atomic<bool>, std::size(kDropReasons)> logged_ = {};
   LiveConfig config_;

@@ -10,8 +10,7 @@ SeriesSet::SeriesSet(RegistryState& registry, const std::vector<Label>& labels)
   }
 }
 
-Series& SeriesSet::Add(Definition definition, MoreLabels more) {
-  definition.name.insert(0, "stallmeter_");
+Series& SeriesSet::Declare(Definition definition, MoreLabels more) {
   std::vector<std::string> names = names_;
   std::vector<std::string_view> values(values_.begin(), values_.end());
   for (const auto& [name, value] : more) {
@@ -27,26 +26,32 @@ Series& SeriesSet::Add(Definition definition, MoreLabels more) {
   return series;
 }
 
-Counter SeriesSet::AddCounter(const char* name, const char* help, MoreLabels more) {
-  return Add({name, help, Kind::kCounter}, more).AsCounter();
+Counter SeriesSet::Add(const CounterMetric& metric, MoreLabels more) {
+  return Declare(metric.definition(), more).AsCounter();
 }
 
-SecondsCounter SeriesSet::AddSeconds(const char* name, const char* help, MoreLabels more) {
-  return SecondsCounter(Add({name, help, Kind::kSeconds}, more));
+SecondsCounter SeriesSet::Add(const SecondsMetric& metric, MoreLabels more) {
+  return SecondsCounter(Declare(metric.definition(), more));
 }
 
-DurationHistogram SeriesSet::AddDurations(const char* name, const char* help, MoreLabels more) {
-  return DurationHistogram(
-      Add({name, help, Kind::kHistogram, GaugeMerge::kSum, DefaultBounds()}, more));
+GaugeShare& SeriesSet::Add(const GaugeMetric& metric, MoreLabels more) {
+  return Own(Declare(metric.definition(), more));
 }
 
-GaugeShare& SeriesSet::AddGauge(const char* name, const char* help, GaugeMerge merge,
-                                MoreLabels more) {
-  return Own(Add({name, help, Kind::kGauge, merge}, more));
+GaugeShare& SeriesSet::Add(const AgeMetric& metric, MoreLabels more) {
+  return Own(Declare(metric.definition(), more));
 }
 
-GaugeShare& SeriesSet::AddAge(const char* name, const char* help, MoreLabels more) {
-  return Own(Add({name, help, Kind::kAge, GaugeMerge::kMax}, more));
+DurationHistogram SeriesSet::Add(const HistogramMetric& metric, MoreLabels more) {
+  Definition definition = metric.definition();
+  definition.bounds = DefaultBounds();
+  return DurationHistogram(Declare(std::move(definition), more));
+}
+
+Histogram SeriesSet::AddWithBounds(const HistogramMetric& metric, std::vector<double> bounds) {
+  Definition definition = metric.definition();
+  definition.bounds = std::move(bounds);
+  return Histogram(&Declare(std::move(definition), {}));
 }
 
 GaugeShare& SeriesSet::Own(Series& series) {

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "record/lazy.h"
+#include "record/metric.h"
 #include "record/registry_state.h"
 #include "store/labels.h"
 
@@ -41,23 +43,20 @@ class DurationHistogram {
   const Axis* nanos_;
 };
 
-// Where an instrument declares its series. They share its labels, and their names gain
-// "stallmeter_". Its gauges go with it. A refused series records nothing, and status() has the
-// first reason. Safe on any thread.
+// Where an instrument declares its series, which share its labels. Its gauges go with it. A refused
+// series records nothing, and status() has the first reason. Safe on any thread.
 class SeriesSet {
  public:
   using MoreLabels = std::initializer_list<Label>;
 
   SeriesSet(RegistryState& registry, const std::vector<Label>& labels);
 
-  Series& Add(Definition definition, MoreLabels more = {});
-
-  Counter AddCounter(const char* name, const char* help, MoreLabels more = {});
-  SecondsCounter AddSeconds(const char* name, const char* help, MoreLabels more = {});
-  DurationHistogram AddDurations(const char* name, const char* help, MoreLabels more = {});
-  GaugeShare& AddGauge(const char* name, const char* help, GaugeMerge merge = GaugeMerge::kSum,
-                       MoreLabels more = {});
-  GaugeShare& AddAge(const char* name, const char* help, MoreLabels more = {});
+  Counter Add(const CounterMetric& metric, MoreLabels more = {});
+  SecondsCounter Add(const SecondsMetric& metric, MoreLabels more = {});
+  GaugeShare& Add(const GaugeMetric& metric, MoreLabels more = {});
+  GaugeShare& Add(const AgeMetric& metric, MoreLabels more = {});
+  DurationHistogram Add(const HistogramMetric& metric, MoreLabels more = {});
+  Histogram AddWithBounds(const HistogramMetric& metric, std::vector<double> bounds);
 
   // For a filter. While hidden, its gauges are left out of scrapes, and so is each counter or
   // histogram in which nothing has been recorded.
@@ -65,6 +64,7 @@ class SeriesSet {
   Status status() const;
 
  private:
+  Series& Declare(Definition definition, MoreLabels more);
   GaugeShare& Own(Series& series);
 
   RegistryState& registry_;
@@ -75,6 +75,27 @@ class SeriesSet {
   std::list<GaugeShare> gauges_;
   bool shown_ = true;
   Status status_;
+};
+
+// A gauge that is exported only once it has been needed. Safe on any thread.
+class LazyGauge {
+ public:
+  LazyGauge(SeriesSet& series, const GaugeMetric& metric) : series_(series), metric_(metric) {}
+
+  void Set(double value) noexcept {
+    Made* const made = value == 0 ? made_.get() : made_.GetOrMake(series_, metric_);
+    if (made != nullptr) made->gauge.Set(value);
+  }
+
+ private:
+  struct Made {
+    Made(SeriesSet& series, const GaugeMetric& metric) : gauge(series.Add(metric)) {}
+    GaugeShare& gauge;
+  };
+
+  SeriesSet& series_;
+  const GaugeMetric& metric_;
+  Lazy<Made> made_;
 };
 
 }  // namespace stallmeter::internal

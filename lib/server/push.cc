@@ -62,8 +62,7 @@ class PushLoop {
   PushLoop& operator=(const PushLoop&) = delete;
 
   Status Push() noexcept try {
-    if (generation_ != ForkGeneration())
-      return Status::Error("a forked child does not push; its parent does");
+    if (origin_.inherited()) return Status::Error("a forked child does not push; its parent does");
     Poller::CatchUp();  // This may be the job's last push.
     const Nanos timeout = registry_.state().config().Get()->push.timeout;
     const auto deadline = std::chrono::steady_clock::now() + timeout;
@@ -125,7 +124,7 @@ class PushLoop {
   }
 
   const Registry registry_;
-  const std::uint16_t generation_ = ForkGeneration();
+  const Origin origin_ = Origin::Here();
   const std::shared_ptr<Sender> sender_ = std::make_shared<Sender>();
   std::mutex mutex_;  // Guards `latest_`.
   std::shared_future<Status> latest_;

@@ -31,6 +31,21 @@ std::string ReadId(const Word* words) {
 
 }  // namespace
 
+// The order of the reads undoes that of TakeOverGauge's writes, which may run meanwhile.
+double AbandonedByAll(const Word* gauge) {
+  const auto read = [&](int word) { return std::bit_cast<double>(gauge[word].load()); };
+  const double earlier = read(kGaugeAbandoned);
+  const double last = gauge[kGaugeShown] != 0 ? read(kGaugeValue) : 0;
+  return std::max(earlier + last, read(kGaugeNextAbandoned));
+}
+
+void TakeOverGauge(Word* gauge) {
+  const auto abandoned = std::bit_cast<std::uint64_t>(AbandonedByAll(gauge));
+  gauge[kGaugeNextAbandoned] = abandoned;
+  gauge[kGaugeShown] = 0;
+  gauge[kGaugeAbandoned] = abandoned;
+}
+
 void WriteExemplar(Word* cells, double value, const Exemplar& exemplar) {
   auto& stored = *reinterpret_cast<ExemplarCells*>(cells);
   stored.sequence |= 1;  // Already odd if the last owner died here.

@@ -22,7 +22,11 @@ inline void AddRealToOwnWord(Word& word, double amount) {
 inline constexpr int kCounterWhole = 0;
 inline constexpr int kCounterReal = 1;
 inline constexpr int kGaugeValue = 0;
-inline constexpr int kGaugeShown = 1;
+inline constexpr int kGaugeShown = 1;  // Not 0 while it is shown.
+// The sum of the values that the slot's earlier owners showed when they died. A new owner works out
+// the next sum beside it first, so that it is right at whichever step that one dies too.
+inline constexpr int kGaugeAbandoned = 2;
+inline constexpr int kGaugeNextAbandoned = 3;
 inline constexpr int kBlockSum = 0;
 inline constexpr int kBlockCounts = 1;
 
@@ -30,6 +34,11 @@ inline void AddToBlock(Word* block, std::uint32_t cell, double value) {
   AddToOwnWord(block[kBlockCounts + cell % kBlockCells], 1);
   AddRealToOwnWord(block[kBlockSum], value);
 }
+
+// For a gauge whose slot has no live owner: what all of its owners abandoned.
+double AbandonedByAll(const Word* gauge);
+// For the new owner. It hides the gauge.
+void TakeOverGauge(Word* gauge);
 
 struct StoredExemplar {
   double value = 0;

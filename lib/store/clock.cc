@@ -1,6 +1,7 @@
 #include "store/clock.h"
 
 #include <cmath>
+#include <ctime>
 #include <limits>
 #include <utility>
 
@@ -37,6 +38,12 @@ ClockFormula ReadBoth() {
 }
 
 }  // namespace
+
+Nanos ThreadCpuTime() noexcept {
+  timespec time = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + Nanos(time.tv_nsec);
+}
 
 void ProcessClock::Start() {
   const SetupLock lock;

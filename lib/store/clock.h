@@ -14,6 +14,9 @@ using Nanos = std::chrono::nanoseconds;
 // A division, so that a time equal to a bucket's bound gives exactly that bound.
 inline double ToSeconds(Nanos span) { return static_cast<double>(span.count()) / 1e9; }
 
+// What the calling thread has used so far.
+Nanos ThreadCpuTime() noexcept;
+
 inline std::uint64_t ReadCpuCounter() noexcept {
 #if defined(__x86_64__)
   return __builtin_ia32_rdtsc();

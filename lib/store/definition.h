@@ -34,6 +34,8 @@ struct Definition {
   // A counter whose equally labelled series is added to this one's, so a scrape never shows more
   // in the part than in the whole.
   std::string includes = {};
+  // How many times the series limit it may have. Only its writers need this, so it is not stored.
+  double room = 1;
 
   Status Check() const;
   // Each rank gets a record of its own in a slot, and so a series limit of its own.

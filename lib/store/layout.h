@@ -53,7 +53,7 @@ enum class RecordType : std::uint8_t {
 enum class CellKind : std::uint8_t {
   kNone = 0,
   kCounter = 1,   // Two words: a whole part, and a double.
-  kGauge = 2,     // A value, and a word that is not 0 while it is shown. Void once its owner dies.
+  kGauge = 2,     // The words that cells.h names. Its value is void once its owner dies.
   kBlock = 3,     // A double sum, then kBlockCells counts: the part of an axis numbered `block`.
   kExemplar = 4,  // ExemplarCells, of the classic bucket numbered `block`.
 };

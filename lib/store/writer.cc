@@ -40,7 +40,7 @@ bool Writer::Adopt(SlotView slot) {
     index_ = {};
     return false;
   }
-  for (Word* share : gauges) share[kGaugeShown] = 0;
+  for (Word* gauge : gauges) TakeOverGauge(gauge);
   used_ = slot.used;
   return true;
 }
@@ -56,7 +56,7 @@ void Writer::Begin(std::unique_ptr<SlotMemory> memory) {
 }
 
 void Writer::PublishClock() {
-  if (used_ == 0 || generation_ != ForkGeneration()) return;
+  if (used_ == 0 || origin_.inherited()) return;
   const ClockFormula& formula = ProcessClock::formula();
   header().clock_scale = 0;
   header().clock_ticks = formula.ticks;

@@ -81,7 +81,7 @@ class Writer {
   std::unique_ptr<SlotMemory> memory_;
   std::size_t used_ = 0;
   Index index_;
-  const std::uint16_t generation_ = ForkGeneration();
+  const Origin origin_ = Origin::Here();
   Hooks<>::Hook clock_hook_{ProcessClock::on_switch(), [this] { PublishClock(); }};
 };
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "stallmeter/stallmeter.h"
 #include "store/definition.h"
+#include "subjects/host/host.h"
 #include "support/fixture.h"
 
 namespace stallmeter {
@@ -31,11 +32,20 @@ std::string RowOf(const CollectedFamily& family) {
 TEST_F(ReferenceTest, TheManualListsExactlyWhatIsExported) {
   const ModelMetrics model("model", registry);
   model.Receive().AddOutput();
+  const RequestScope scope(model.StartBatch({model.Receive()}));
   const DeviceOpMetrics op("op", "gpu:0", registry);
   DeviceBackend::Identify(op, "name", "uuid");
   DeviceBackend::Track(op, std::make_unique<TimedStream>()).Wait();
   const PhaseMetrics phases("op", {"phase"}, registry);
   Pause(registry).End();
+  const Training training(registry);
+  registry.state().Attachment<internal::Host>().MarkInteractive();
+  // The host is watched only on the real clock.
+  const Registry real;
+  const IteratorMetrics outer("outer", "CPU", real);
+  const IteratorMetrics inner("inner", "CPU", real);
+  const EpochScope epoch = outer.ScopeEpoch();
+  const IteratorCall calls[] = {outer.RecordStart(), inner.RecordStart()};
 
   // An input-bound job, so that every diagnosis gauge has a series.
   const IteratorMetrics iterator("train", "CPU", registry);
@@ -52,7 +62,9 @@ TEST_F(ReferenceTest, TheManualListsExactlyWhatIsExported) {
   }
 
   std::set<std::string> exported;
-  for (const CollectedFamily& family : Collect(registry)) exported.insert(RowOf(family));
+  for (const Registry& each : {registry, real}) {
+    for (const CollectedFamily& family : Collect(each)) exported.insert(RowOf(family));
+  }
   std::ifstream manual(STALLMETER_SOURCE_DIR "/docs/metrics.md");
   for (std::string line; std::getline(manual, line) && line != "## Dropped";) {
     if (!line.starts_with("| `")) continue;

@@ -34,7 +34,7 @@ class RequestTest : public RegistryTest {
 };
 
 TEST_F(RequestTest, SeriesExistAtZeroBeforeAnyWork) {
-  EXPECT_EQ(Metrics(registry).Series(kTotal, {{"model", "resnet"}, {"version", "2"}}).size(), 4);
+  EXPECT_EQ(Metrics(registry).Series(kTotal, {{"model", "resnet"}, {"version", "2"}}).size(), 6);
   for (const char* name : {kTotal, kActive, kOldest, kDuration, kQueue, kRuntime,
                            "stallmeter_batch_size", "stallmeter_request_input_bytes_total"}) {
     EXPECT_EQ(Value(name), 0) << name;
@@ -276,7 +276,7 @@ TEST_F(RequestTest, GaugesGoWithTheLastOfTheModelAndItsRequests) {
 TEST_F(RequestTest, ExcessModelsAddUpInTheOverflowSeries) {
   Configure("limits: {series_per_metric: 20}");
   for (int i = 0; i < 300; ++i) ModelMetrics(std::to_string(i), registry).Receive().Finish();
-  EXPECT_LE(Metrics(registry).Series(kTotal).size(), 21);
+  EXPECT_EQ(Metrics(registry).Series(kTotal).size(), 20 / 4 * 6 + 1);
   EXPECT_EQ(Value(kTotal), 300);
   EXPECT_GT(Value(kTotal, {{"overflow", "true"}}), 290);
 }

@@ -22,6 +22,13 @@ class DeviceOp;
 class DeviceState;
 class Event;
 class RuntimeClaim;
+enum class SubjectId : std::uint32_t;
+
+// For whom an event works.
+struct DeviceUsers {
+  SubjectId model{};
+  SubjectId loop{};
+};
 }  // namespace internal
 
 // An event's profiling intervals. One that was not measured is absent, never zero.
@@ -85,7 +92,7 @@ class [[nodiscard]] STALLMETER_EXPORT DeviceTimer {
     return *this;
   }
   ~DeviceTimer() {
-    if (open_.op != nullptr) Stop(ScopeOutcome());
+    if (open_.hold.shard != nullptr) Stop(ScopeOutcome());
   }
 
   // Only the first call counts.
@@ -99,12 +106,11 @@ class [[nodiscard]] STALLMETER_EXPORT DeviceTimer {
   Outcome ScopeOutcome() const noexcept;
 
   struct {
-    internal::DeviceOp* op = nullptr;
-    internal::Shard* shard = nullptr;
+    internal::Hold hold;
     internal::RuntimeClaim* request = nullptr;
     std::chrono::nanoseconds start{0};
+    internal::DeviceUsers users;
     int exceptions = 0;
-    std::uint16_t generation = 0;
   } open_;
 };
 

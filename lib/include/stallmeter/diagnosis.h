@@ -12,7 +12,8 @@
 namespace stallmeter {
 namespace internal {
 class OpenPause;
-}
+class OpenTraining;
+}  // namespace internal
 
 // docs/diagnosis.md defines each. The first that fits is given.
 enum class Verdict {
@@ -110,15 +111,30 @@ STALLMETER_EXPORT Result<Diagnosis> DiagnoseProfile(const std::string& path);
 class [[nodiscard]] STALLMETER_EXPORT Pause {
  public:
   explicit Pause(const Registry& registry = Registry::Default()) noexcept;
-  Pause(Pause&& other) noexcept;
-  Pause& operator=(Pause&& other) noexcept;
-  ~Pause();
+  Pause(Pause&& other) noexcept = default;
+  Pause& operator=(Pause&& other) noexcept = default;
 
   // Ends it before the end of its scope.
-  void End() noexcept;
+  void End() noexcept { open_.reset(); }
 
  private:
-  std::unique_ptr<internal::OpenPause> open_;
+  std::shared_ptr<internal::OpenPause> open_;
+};
+
+// Says that epochs remain while it lives, and then that training has ended. A job that does nothing
+// between two epochs is then known to hang, and one that does nothing after the last is not taken
+// to. In a forked child, one that was inherited does nothing.
+class [[nodiscard]] STALLMETER_EXPORT Training {
+ public:
+  explicit Training(const Registry& registry = Registry::Default()) noexcept;
+  Training(Training&& other) noexcept = default;
+  Training& operator=(Training&& other) noexcept = default;
+
+  // Ends it before the end of its scope.
+  void End() noexcept { open_.reset(); }
+
+ private:
+  std::shared_ptr<internal::OpenTraining> open_;
 };
 
 }  // namespace stallmeter

@@ -6,13 +6,15 @@
 #include <utility>
 
 #include "stallmeter/detail/export.h"
+#include "stallmeter/detail/gate.h"
 #include "stallmeter/registry.h"
 #include "stallmeter/status.h"
 
 namespace stallmeter {
 namespace internal {
 class Iterator;
-}
+struct OpenCall;
+}  // namespace internal
 
 // One GetNext call in progress. It may move between threads and outlive its IteratorMetrics.
 // Dropped without a stop, it counts as an error. In a forked child it does nothing.
@@ -22,16 +24,14 @@ class [[nodiscard]] STALLMETER_EXPORT IteratorCall {
   IteratorCall(IteratorCall&& other) noexcept { *this = std::move(other); }
   IteratorCall& operator=(IteratorCall&& other) noexcept {
     if (this != &other) {
-      if (open_) RecordError();
-      iterator_ = other.iterator_;
-      ticket_ = other.ticket_;
-      generation_ = other.generation_;
-      open_ = std::exchange(other.open_, false);
+      if (hold_.shard != nullptr) RecordError();
+      hold_ = std::exchange(other.hold_, {});
+      call_ = other.call_;
     }
     return *this;
   }
   ~IteratorCall() {
-    if (open_) RecordError();
+    if (hold_.shard != nullptr) RecordError();
   }
 
   // Only the first of these counts.
@@ -44,10 +44,26 @@ class [[nodiscard]] STALLMETER_EXPORT IteratorCall {
  private:
   friend class internal::Iterator;
 
-  internal::Iterator* iterator_ = nullptr;
-  std::uint32_t ticket_ = 0;
-  std::uint16_t generation_ = 0;
-  bool open_ = false;
+  internal::Hold hold_;
+  internal::OpenCall* call_ = nullptr;
+};
+
+// Put one round a loop. Its end closes the epoch, also after a `break` or an exception. So while it
+// lives the loop has not been left, and a step that spins for ever is known to be a hang.
+class [[nodiscard]] STALLMETER_EXPORT EpochScope {
+ public:
+  EpochScope() = default;
+  EpochScope(EpochScope&& other) noexcept : hold_(std::exchange(other.hold_, {})) {}
+  EpochScope& operator=(EpochScope other) noexcept {
+    std::swap(hold_, other.hold_);
+    return *this;
+  }
+  ~EpochScope();
+
+ private:
+  friend class internal::Iterator;
+
+  internal::Hold hold_;
 };
 
 // Measures the GetNext calls of one iterator; calls may overlap, on any threads. Copies refer to
@@ -62,6 +78,7 @@ class STALLMETER_EXPORT IteratorMetrics {
   IteratorCall RecordStart() const noexcept;
   // Closes the open epoch, if any, for a loop that stops before the end of its data.
   void EndEpoch() const noexcept;
+  EpochScope ScopeEpoch() const noexcept;
 
   Status status() const;
 

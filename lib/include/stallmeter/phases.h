@@ -28,12 +28,12 @@ class [[nodiscard]] STALLMETER_EXPORT PhaseRun {
     return *this;
   }
   ~PhaseRun() {
-    if (run_.phases != nullptr) End();
+    if (run_.hold.shard != nullptr) End();
   }
 
   // Ends the current phase and begins the next. A lap after the last phase is dropped and counted.
   void Lap() noexcept {
-    if (run_.phases != nullptr) RecordLap();
+    if (run_.hold.shard != nullptr) RecordLap();
   }
 
  private:
@@ -43,11 +43,9 @@ class [[nodiscard]] STALLMETER_EXPORT PhaseRun {
   void End() noexcept;
 
   struct {
-    internal::Phases* phases = nullptr;
-    internal::Shard* shard = nullptr;
+    internal::Hold hold;
     std::chrono::nanoseconds lap_start{0};
     std::uint32_t laps = 0;
-    std::uint16_t generation = 0;
     std::uint16_t held = 0;  // How many of the latest laps are not yet observed.
     std::uint16_t held_nanos[4] = {};
   } run_;

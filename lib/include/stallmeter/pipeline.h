@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "stallmeter/detail/export.h"
+#include "stallmeter/detail/origin.h"
 #include "stallmeter/registry.h"
 #include "stallmeter/status.h"
 
@@ -31,7 +32,7 @@ class [[nodiscard]] STALLMETER_EXPORT OpWork {
       Finish();
       op_ = std::move(other.op_);
       start_ = other.start_;
-      generation_ = other.generation_;
+      origin_ = other.origin_;
     }
     return *this;
   }
@@ -45,7 +46,7 @@ class [[nodiscard]] STALLMETER_EXPORT OpWork {
 
   std::shared_ptr<internal::Op> op_;
   std::chrono::nanoseconds start_{0};
-  std::uint16_t generation_ = 0;
+  internal::Origin origin_;
 };
 
 // One op of a pipeline. Copies refer to the same op, on any thread. It may outlive its pipeline,
@@ -67,6 +68,7 @@ class STALLMETER_EXPORT PipelineOp {
   Status status() const;
 
  private:
+  friend class internal::Op;
   friend class internal::Pipeline;
 
   std::shared_ptr<internal::Op> op_;

@@ -21,7 +21,14 @@ class RequestContext;
 }  // namespace internal
 
 // How a request or a device event ended.
-enum class Outcome { kOk, kError, kCancelled, kRejected };
+enum class Outcome {
+  kOk,
+  kError,
+  kCancelled,  // The caller gave up.
+  kRejected,   // There was no room for it.
+  kTimeout,    // A deadline passed.
+  kLost,       // Its process died. Requests that are open at the time count so by themselves.
+};
 
 // What the host knows of a request as it arrives. Ids go into exemplars, never into labels.
 struct RequestOptions {

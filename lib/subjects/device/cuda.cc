@@ -83,7 +83,7 @@ class StreamWork final : public DeviceWork {
     return number <= CudaDriver::kLegacyStream ? static_cast<const void*>(context_.get()) : stream_;
   }
 
-  bool inherited() const { return generation_ != ForkGeneration(); }
+  bool inherited() const { return origin_.inherited(); }
 
  private:
   bool Record(StreamMark& mark) {
@@ -95,7 +95,7 @@ class StreamWork final : public DeviceWork {
   const std::shared_ptr<CudaContext> context_;
   const CudaDriver& driver_;
   CUstream_st* const stream_;
-  const std::uint16_t generation_ = ForkGeneration();
+  const Origin origin_ = Origin::Here();
   StreamMark start_;
   StreamMark end_;
   Nanos scope_end_{0};

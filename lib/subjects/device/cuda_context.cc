@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "record/guarded.h"
 #include "subjects/device/clock_drift.h"
 #include "subjects/device/poller.h"
 
@@ -16,12 +17,7 @@ constexpr Nanos kReferenceLife = std::chrono::seconds(2);
 struct Contexts {
   Contexts() { Poller::StopAtExit(); }
 
-  std::mutex mutex;  // Guards the map.
-  std::map<CUctx_st*, std::shared_ptr<CudaContext>> by_handle;
-  ForkHook fork_hook{[this] {
-    Renew(mutex);
-    Renew(by_handle);
-  }};
+  PerProcess<Guarded<std::map<CUctx_st*, std::shared_ptr<CudaContext>>>> by_handle;
 };
 
 Contexts& AllContexts() {
@@ -59,9 +55,8 @@ std::shared_ptr<CudaContext> CudaContext::Of(const CudaDriver& driver, CUstream_
       driver.context_id(handle, &id) != CudaDriver::kSuccess) {
     return nullptr;
   }
-  Contexts& contexts = AllContexts();
-  const std::lock_guard lock(contexts.mutex);
-  std::shared_ptr<CudaContext>& context = contexts.by_handle[handle];
+  const auto by_handle = AllContexts().by_handle->Lock();
+  std::shared_ptr<CudaContext>& context = (*by_handle)[handle];
   if (context == nullptr || context->id_ != id) {
     context = std::make_shared<CudaContext>(driver, handle, id);
   }

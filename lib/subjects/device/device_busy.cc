@@ -1,6 +1,7 @@
 #include "subjects/device/device_busy.h"
 
 #include "subjects/device/clock_drift.h"
+#include "subjects/device/metrics.h"
 #include "subjects/device/poller.h"
 
 namespace stallmeter::internal {
@@ -13,6 +14,8 @@ constexpr std::size_t kBacklogSpans = 128;
 constexpr std::size_t kMostBacklogSpans = 512;
 // Host spans stay where they are for smaller corrections, which are noise.
 constexpr Nanos kLeastCorrection = std::chrono::microseconds(100);
+// There may be hundreds of subjects, and few have more events than this open at once.
+constexpr std::size_t kExactBlocksOfASubject = 128;
 
 }  // namespace
 
@@ -22,9 +25,8 @@ class DeviceBusy::Flush final : public Poller::Task {
       : busy_(std::move(busy)), backlog_(backlog) {}
 
   bool Poll() noexcept override try {
-    const std::lock_guard lock(backlog_.lock);
-    const std::lock_guard shared(busy_->lock_);
-    busy_->Drain(backlog_);
+    const auto waiting = backlog_.waiting.Lock();
+    busy_->Drain(*waiting, *busy_->unions_->Lock());
     backlog_.open = false;
     return true;
   } catch (const std::bad_alloc&) {
@@ -36,61 +38,90 @@ class DeviceBusy::Flush final : public Poller::Task {
   Backlog& backlog_;
 };
 
-void DeviceBusy::AddHostSpan(Span span) noexcept try {
-  Backlog& backlog = backlogs_[OwnShardNumber()];
-  if (span.length() >= kWorthWaiting) {
-    lock_.lock();
-  } else if (backlog.open.load(std::memory_order_relaxed) || !lock_.try_lock()) {
-    return Defer(backlog, span);
-  }
-  const std::lock_guard lock(lock_, std::adopt_lock);
-  seconds_.Add(union_.Add({span.start + host_to_union_, span.end + host_to_union_}));
+DeviceBusy::DeviceBusy(RegistryState& registry, const std::string& device, SecondsCounter seconds)
+    : seconds_(seconds), series_(registry, {{device_metrics::kDeviceLabel, device}}) {}
+
+template <typename Add>
+void DeviceBusy::AddToEach(Unions& unions, DeviceUsers users, const Add& add) {
+  seconds_.Add(add(unions.all));
+  const auto add_for = [&](SubjectId subject) {
+    if (subject == SubjectId::kNone) return;
+    SubjectUnion& own = UnionOf(unions, subject);
+    own.seconds.Add(add(own.spans));
+  };
+  add_for(users.model);
+  add_for(users.loop);
+}
+
+DeviceBusy::SubjectUnion& DeviceBusy::UnionOf(Unions& unions, SubjectId subject) {
+  const auto found = unions.by_subject.find(subject);
+  if (found != unions.by_subject.end()) [[likely]]
+    return found->second;
+  const SecondsCounter seconds = series_.Add(
+      device_metrics::kSubjectBusy, {{device_metrics::kSubjectLabel, NameOfSubject(subject)}});
+  return unions.by_subject
+      .emplace(subject, SubjectUnion{seconds, SpanUnion(kExactBlocksOfASubject)})
+      .first->second;
+}
+
+void DeviceBusy::AddHostSpan(Span span, DeviceUsers users) noexcept try {
+  Backlog& backlog = (*backlogs_)[OwnShardNumber()];
+  const bool may_wait = span.length() < kWorthWaiting;
+  if (may_wait && backlog.open.load(std::memory_order_relaxed)) return Defer(backlog, span, users);
+  const auto unions = may_wait ? unions_->TryLock() : unions_->Lock();
+  if (!unions) return Defer(backlog, span, users);
+  span = {span.start + unions->host_to_union, span.end + unions->host_to_union};
+  AddToEach(*unions, users, [&](SpanUnion& each) { return each.Add(span); });
 } catch (const std::bad_alloc&) {
 }
 
-void DeviceBusy::Defer(Backlog& backlog, Span span) {
-  const std::lock_guard lock(backlog.lock);
+void DeviceBusy::Defer(Backlog& backlog, Span span, DeviceUsers users) {
+  const auto waiting = backlog.waiting.Lock();
   if (!backlog.open.load(std::memory_order_relaxed)) {
     Poller::Get().Add(std::make_shared<Flush>(shared_from_this(), backlog));
     backlog.open = true;
   }
-  backlog.spans.push_back(span);
-  if (backlog.spans.size() % kBacklogSpans != 0) return;
-  std::unique_lock shared(lock_, std::try_to_lock);
-  if (!shared && backlog.spans.size() < kMostBacklogSpans) return;
-  if (!shared) shared.lock();
-  Drain(backlog);
+  if (waiting->users.model != users.model || waiting->users.loop != users.loop) {
+    Drain(*waiting, *unions_->Lock());
+    waiting->users = users;
+  }
+  waiting->spans.push_back(span);
+  const std::size_t size = waiting->spans.size();
+  if (size % kBacklogSpans != 0) return;
+  const auto unions = size < kMostBacklogSpans ? unions_->TryLock() : unions_->Lock();
+  if (unions) Drain(*waiting, *unions);
 }
 
-void DeviceBusy::Drain(Backlog& backlog) {
-  for (Span& span : backlog.spans) span = {span.start + host_to_union_, span.end + host_to_union_};
-  seconds_.Add(union_.AddAll(backlog.spans));
-  backlog.spans.clear();
+// AddAll overwrites the spans with parts of their union, so they serve again.
+void DeviceBusy::Drain(Spans& waiting, Unions& unions) {
+  if (waiting.spans.empty()) return;
+  for (Span& span : waiting.spans) {
+    span = {span.start + unions.host_to_union, span.end + unions.host_to_union};
+  }
+  AddToEach(unions, waiting.users, [&](SpanUnion& each) { return each.AddAll(waiting.spans); });
+  waiting.spans.clear();
 }
 
-Nanos DeviceBusy::AddDeviceSpan(const DeviceTimes& times, Nanos tracked, Nanos now) noexcept try {
+Nanos DeviceBusy::AddDeviceSpan(const DeviceTimes& times, DeviceUsers users, Nanos tracked,
+                                Nanos now) noexcept try {
   // The host learns of everything late, so each sighting is an upper bound, and the least is best.
   Nanos bound = now - times.ended;
   if (times.queued) bound = std::min(bound, tracked - *times.queued);
 
-  const std::lock_guard lock(lock_);
-  if (!device_to_union_) device_to_union_ = device_to_host_ = bound;
-  device_to_host_ = std::min(bound, device_to_host_ + MostDrift(abs(now - estimated_at_)));
-  estimated_at_ = now;
-  const Nanos shift = *device_to_union_;
-  if (abs(shift - device_to_host_ - host_to_union_) > kLeastCorrection) {
-    host_to_union_ = shift - device_to_host_;
+  const auto unions = unions_->Lock();
+  Nanos& to_host = unions->device_to_host;
+  if (!unions->device_to_union) unions->device_to_union = to_host = bound;
+  to_host = std::min(bound, to_host + MostDrift(abs(now - unions->estimated_at)));
+  unions->estimated_at = now;
+  const Nanos shift = *unions->device_to_union;
+  if (abs(shift - to_host - unions->host_to_union) > kLeastCorrection) {
+    unions->host_to_union = shift - to_host;
   }
-  seconds_.Add(union_.Add({times.started + shift, times.ended + shift}));
-  return device_to_host_;
+  const Span span = {times.started + shift, times.ended + shift};
+  AddToEach(*unions, users, [&](SpanUnion& each) { return each.Add(span); });
+  return to_host;
 } catch (const std::bad_alloc&) {
   return Nanos(0);
-}
-
-void DeviceBusy::OnFork() {
-  for (Backlog& backlog : backlogs_) Renew(backlog);
-  Renew(lock_);
-  Renew(union_);
 }
 
 }  // namespace stallmeter::internal

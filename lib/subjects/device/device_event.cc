@@ -1,7 +1,9 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <condition_variable>
+#include <mutex>
 
+#include "record/guarded.h"
 #include "subjects/device/device_op.h"
 #include "subjects/device/poller.h"
 
@@ -94,21 +96,16 @@ class Event final : public Poller::Task {
   Event(Source source, RegistryState* registry) : source_(source), registry_(registry) {}
 
   ~Event() override {
-    if (inherited()) {
-      // They may be half changed, and the driver is not to be called in a child.
-      Renew(work_);
-      Renew(links_);
-      Renew(ending_);
-    } else if (!ended()) {
-      std::unique_lock lock(lock_);
-      DeviceOp::Abandon(timer_, Outcome::kCancelled);
-      End(lock);
-    }
+    if (ended()) return;
+    auto state = state_.Lock();
+    DeviceOp::Abandon(timer_, Outcome::kCancelled);
+    End(state);
   }
 
   // Null if the handle is empty or was inherited through a fork.
   static Event* Of(const DeviceEvent& handle) {
-    return handle.event_ != nullptr && !handle.event_->inherited() ? handle.event_.get() : nullptr;
+    return handle.event_ != nullptr && !handle.event_->origin_.inherited() ? handle.event_.get()
+                                                                           : nullptr;
   }
 
   static DeviceEvent ForUser(DeviceOp* op, bool measured) {
@@ -130,7 +127,7 @@ class Event final : public Poller::Task {
     event.work_ = std::move(work);
     if (DeviceOp::BeginTracking(timer)) {
       event.timer_ = std::move(timer);
-      event.watched_ = true;
+      event.state_.Lock()->watched = true;
       Poller::Get().Add(handle.event_, queue);
     }
     return handle;
@@ -145,7 +142,7 @@ class Event final : public Poller::Task {
         Make(Source::kGroup, first == members.end() ? nullptr : Of(*first)->registry_);
     const Pointer& group = handle.event_;
     group->ending_.outcome = Outcome::kOk;
-    Links& links = group->links();
+    Links& links = group->state_.Lock()->NeedLinks();
     links.unended = 1 + std::ranges::count_if(members, &DeviceEvent::operator bool);
     // Not user events: one that only a group held could never be set, nor cancelled.
     for (const DeviceEvent& member : members) {
@@ -163,15 +160,15 @@ class Event final : public Poller::Task {
   static void Listen(const DeviceEvent& handle, Listener listener) {
     Event* const event = Of(handle);
     if (event == nullptr) return Tell(listener, {}, nullptr);
-    std::unique_lock lock(event->lock_);
+    auto state = event->state_.Lock();
     if (event->ended()) {
-      lock.unlock();
+      state.Unlock();
       return Tell(listener, event->ending_, event->registry_);
     }
-    Links& links = event->links();
+    Links& links = state->NeedLinks();
     links.listeners.push_back(std::move(listener));
     if (event->source_ != Source::kWork) return;
-    if (!std::exchange(event->watched_, true)) Poller::Get().Add(handle.event_);
+    if (!std::exchange(state->watched, true)) Poller::Get().Add(handle.event_);
     if (!std::exchange(links.hurried, true)) Poller::Get().BeginHurry();
   }
 
@@ -182,11 +179,11 @@ class Event final : public Poller::Task {
       }
       return;
     }
-    std::unique_lock lock(lock_);
+    auto state = state_.Lock();
     if (ended()) return;
     ending_.outcome = outcome;
     DeviceOp::Stop(timer_, outcome, &ending_.own);
-    End(lock);
+    End(state);
   }
 
   bool Poll() noexcept override {
@@ -198,9 +195,9 @@ class Event final : public Poller::Task {
     }
     ReleaseWork();
     const std::optional<Timing> timing = DeviceOp::Settle(timer_, *result);
-    std::unique_lock lock(lock_);
+    auto state = state_.Lock();
     ending_ = {result->outcome, timing};
-    End(lock);
+    End(state);
     return true;
   }
 
@@ -213,12 +210,12 @@ class Event final : public Poller::Task {
       ReleaseWork();
       Poll();
     }
-    std::unique_lock lock(lock_);
+    auto state = state_.Lock();
     // A handler that waited for the handlers would wait for itself.
-    if (ended() && (links_ == nullptr || running_handlers > 0)) return true;
-    const std::vector<Pointer> members = links().members;
-    Signal& signal = links().signal;
-    lock.unlock();
+    if (ended() && (state->links == nullptr || running_handlers > 0)) return true;
+    const std::vector<Pointer> members = state->NeedLinks().members;
+    Signal& signal = state->NeedLinks().signal;
+    state.Unlock();
 
     for (const Pointer& member : members) member->WaitUntil(deadline);
     if (source_ != Source::kWork) return signal.WaitUntil(deadline);
@@ -249,9 +246,20 @@ class Event final : public Poller::Task {
     bool hurried = false;
   };
 
+  struct State {
+    Links& NeedLinks() {
+      if (links == nullptr) links = std::make_shared<Links>();
+      return *links;
+    }
+
+    bool watched = false;          // By the poller.
+    std::uint32_t work_users = 1;  // The polls as one, and each thread in its Wait.
+    std::shared_ptr<Links> links;
+  };
+
   static DeviceEvent Make(Source source, RegistryState* registry) {
     DeviceEvent handle;
-    handle.event_ = std::make_shared<Event>(source, registry);
+    handle.event_ = MakeParentOnly<Event>(source, registry);
     return handle;
   }
 
@@ -259,48 +267,41 @@ class Event final : public Poller::Task {
     return op == nullptr ? nullptr : &op->registry();
   }
 
-  bool inherited() const { return generation_ != ForkGeneration(); }
-
-  Links& links() {
-    if (links_ == nullptr) links_ = std::make_shared<Links>();
-    return *links_;
-  }
-
   // False if there is none, or no longer.
   bool RetainWork() {
-    const std::lock_guard lock(lock_);
-    if (work_ != nullptr) ++work_users_;
+    const auto state = state_.Lock();
+    if (work_ != nullptr) ++state->work_users;
     return work_ != nullptr;
   }
 
   void ReleaseWork() {
     std::unique_ptr<DeviceWork> unused;  // Destroyed outside the lock.
-    const std::lock_guard lock(lock_);
-    if (--work_users_ == 0) unused = std::move(work_);
+    const auto state = state_.Lock();
+    if (--state->work_users == 0) unused = std::move(work_);
   }
 
   void OnMemberEnd(const Ending& member) {
-    std::unique_lock lock(lock_);
+    auto state = state_.Lock();
     if (ending_.outcome == Outcome::kOk || member.outcome == Outcome::kError) {
       ending_.outcome = member.outcome;
     }
     std::ranges::copy(member.timings(), std::back_inserter(ending_.members));
-    if (--links_->unended == 0) End(lock);
+    if (--state->links->unended == 0) End(state);
   }
 
-  void End(std::unique_lock<SpinLock>& lock) {
+  void End(Locked<State>& state) {
     ended_.store(true, std::memory_order_release);
-    if (links_ != nullptr) TellAll(lock);
+    if (state->links != nullptr) TellAll(state);
   }
 
-  void TellAll(std::unique_lock<SpinLock>& lock) {
+  void TellAll(Locked<State>& state) {
     // Copies, since a handler may drop the last reference to this.
-    const std::shared_ptr<Links> links = links_;
+    const std::shared_ptr<Links> links = state->links;
     const Ending ending = ending_;
     RegistryState* const registry = registry_;
     const std::vector<Pointer> members = std::move(links->members);
     std::vector<Listener> listeners = std::move(links->listeners);
-    lock.unlock();
+    state.Unlock();
     if (links->hurried) Poller::Get().EndHurry();
     ++running_handlers;
     for (const Listener& listener : listeners) Tell(listener, ending, registry);
@@ -310,17 +311,15 @@ class Event final : public Poller::Task {
   }
 
   const Source source_;
-  const std::uint16_t generation_ = ForkGeneration();
+  const Origin origin_ = Origin::Here();
   std::atomic<bool> polling_ = false;  // Whoever sets it may poll the work, and settle the timer.
   std::atomic<bool> ended_ = false;    // From then on, `ending_` does not change.
   RegistryState* const registry_;      // Where misuse is counted. It may be null.
 
-  SpinLock lock_;                 // Guards the rest.
-  bool watched_ = false;          // By the poller.
-  std::uint32_t work_users_ = 1;  // The polls as one, and each thread in its Wait.
+  Guarded<State> state_;
+  // Until the event ends, these change only under that lock, or in the one poll that may run.
   std::unique_ptr<DeviceWork> work_;
   DeviceTimer timer_;
-  std::shared_ptr<Links> links_;
   Ending ending_;
 };
 

@@ -5,11 +5,15 @@
 #include "base/handles.h"
 #include "base/text.h"
 #include "config/devices.h"
+#include "subjects/device/metrics.h"
+#include "subjects/host/loop_thread.h"
 #include "subjects/request/outcome.h"
 #include "subjects/request/request_context.h"
 
 namespace stallmeter {
 namespace internal {
+
+using namespace device_metrics;
 
 std::optional<Span> Timing::Of(ProfilingInterval interval) const {
   const auto between = [](std::optional<Nanos> start, std::optional<Nanos> end) {
@@ -22,10 +26,9 @@ std::optional<Span> Timing::Of(ProfilingInterval interval) const {
   return interval == whole ? between(times.started, times.ended) : std::nullopt;
 }
 
-// Its users are the pending events.
+// Its holds are the pending events.
 struct DeviceOp::PendingShard final : Shard {
-  explicit PendingShard(SeriesSet& series)
-      : pending(series.AddGauge("device_events_pending", "Events begun and not ended.")) {}
+  PendingShard(Instrument& op, SeriesSet& series) : Shard(op), pending(series.Add(kPending)) {}
 
   GaugeShare& pending;
 };
@@ -33,7 +36,8 @@ struct DeviceOp::PendingShard final : Shard {
 DeviceOp::DeviceOp(const Registry& registry, std::string_view op, const Result<std::string>& device)
     : registry_(registry),
       subject_(Cat("device op ", Quote(op))),
-      series_(registry.state(), {{"op", op}, {"device", device.ok() ? *device : std::string()}}),
+      series_(registry.state(),
+              {{kOpLabel, op}, {kDeviceLabel, device.ok() ? *device : std::string()}}),
       durations_{Declare("submission"), Declare("starting"), Declare("executing"),
                  Declare("duration")},
       outcomes_{Declare(Outcome::kOk), Declare(Outcome::kError), Declare(Outcome::kCancelled)},
@@ -51,44 +55,47 @@ DeviceOp::DeviceOp(const Registry& registry, std::string_view op, const Result<s
 }
 
 DurationHistogram DeviceOp::Declare(std::string_view interval) {
-  return series_.AddDurations("device_event_duration_seconds",
-                              "Time that events spent in each profiling interval.",
-                              {{"interval", interval}});
+  return series_.Add(kEventDuration, {{"interval", interval}});
 }
 
 Counter DeviceOp::Declare(Outcome outcome) {
-  return series_.AddCounter("device_events_total", "Events that have ended.",
-                            {{"outcome", kOutcomeNames[IndexOf(outcome)]}});
+  return series_.Add(kEvents, {{kOutcomeLabel, NameOf(outcome)}});
 }
 
 template <typename Record>
-void DeviceOp::Close(DeviceTimer& timer, std::optional<Nanos> runtime,
+void DeviceOp::Close(DeviceTimer& timer, std::optional<Nanos> runtime, std::optional<Nanos> now,
                      const Record& record) noexcept {
-  timer.open_.op = nullptr;
-  if (timer.open_.request != nullptr) timer.open_.request->Settle(runtime);
-  auto& shard = static_cast<PendingShard&>(*timer.open_.shard);
-  std::unique_lock lock(shard.lock);
+  auto& held = static_cast<PendingShard&>(*std::exchange(timer.open_.hold.shard, nullptr));
+  if (timer.open_.request != nullptr) timer.open_.request->Settle(runtime, now);
+  LockedShard shard(held);
   record();  // After the lock, which would otherwise wait for its stores.
-  shard.pending.Set(shard.users - 1);
-  Leave(shard, lock);
+  shard.ReleaseHold();
+  shard->pending.Set(shard->holds());
 }
 
-// Work that was rejected never ran, like work that was cancelled.
+// Work that was rejected never ran, like work that was cancelled. All else but ok is an error.
 inline void DeviceOp::Count(Outcome outcome) const noexcept {
-  outcomes_[std::min(IndexOf(outcome), IndexOf(Outcome::kCancelled))].Increment();
+  if (outcome == Outcome::kRejected) outcome = Outcome::kCancelled;
+  const auto index = static_cast<std::size_t>(outcome);
+  outcomes_[index < outcomes_.size() ? index : IndexOf(Outcome::kError)].Increment();
+}
+
+// What a loop's thread does inside a fetch is its input's work.
+inline SubjectId DeviceOp::CurrentLoop() const noexcept {
+  LoopThread* const loop = LoopThread::Current();
+  return loop == nullptr || loop->IsFetching() ? SubjectId::kNone : loop->subject();
 }
 
 void DeviceOp::Start(DeviceTimer& timer) noexcept {
-  auto* const shard = OwnShard<PendingShard>(series_);
-  if (shard == nullptr) return;
+  auto* const own = OwnShard<PendingShard>(series_);
+  if (own == nullptr) return;
+  timer.open_.users = {RequestContext::CurrentModel(), CurrentLoop()};
   timer.open_.start = clock_.Now();
-  timer.open_.op = this;
-  timer.open_.shard = shard;
-  timer.open_.generation = ForkGeneration();
   if (RequestContext* const request = RequestContext::Current())
     timer.open_.request = request->Claim();
-  const std::lock_guard lock(shard->lock);
-  shard->pending.Set(++shard->users);
+  LockedShard shard(*own);
+  timer.open_.hold = shard.TakeHold();
+  shard->pending.Set(shard->holds());
 }
 
 void DeviceOp::Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* timing) noexcept {
@@ -102,8 +109,8 @@ void DeviceOp::Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* 
     times.started = start;
     times.ended = end;
   }
-  op->device_->busy().AddHostSpan({start, end});
-  op->Close(timer, end - start, [&] {
+  op->device_->busy().AddHostSpan({start, end}, timer.open_.users);
+  op->Close(timer, end - start, end, [&] {
     op->durations_[static_cast<int>(ProfilingInterval::kDuration)].Observe(end - start);
     op->Count(outcome);
   });
@@ -112,7 +119,7 @@ void DeviceOp::Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* 
 void DeviceOp::Abandon(DeviceTimer& timer, std::optional<Outcome> outcome) noexcept {
   DeviceOp* const op = Of(timer);
   if (op == nullptr) return;
-  op->Close(timer, std::nullopt, [&] {
+  op->Close(timer, std::nullopt, std::nullopt, [&] {
     if (outcome) op->Count(*outcome);
   });
 }
@@ -141,14 +148,16 @@ std::optional<Timing> DeviceOp::Settle(DeviceTimer& timer, const DeviceResult& r
     return std::nullopt;
   }
   const DeviceTimes& times = *result.times;
-  const Timing timing = {times, &device,
-                         device.busy().AddDeviceSpan(times, timer.open_.start, op->clock_.Now())};
+  const Nanos now = op->clock_.Now();
+  const Timing timing = {
+      times, &device,
+      device.busy().AddDeviceSpan(times, timer.open_.users, timer.open_.start, now)};
   for (const ProfilingInterval interval : kIntervals) {
     if (const auto span = timing.Of(interval)) {
       op->durations_[static_cast<int>(interval)].Observe(span->length());
     }
   }
-  op->Close(timer, times.ended - times.started, [&] { op->Count(result.outcome); });
+  op->Close(timer, times.ended - times.started, now, [&] { op->Count(result.outcome); });
   return timing;
 }
 
@@ -164,8 +173,7 @@ Outcome DeviceTimer::ScopeOutcome() const noexcept {
 
 DeviceOpMetrics::DeviceOpMetrics(std::string_view op, std::string_view device,
                                  const Registry& registry) {
-  op_.instrument.reset(new DeviceOp(registry, op, internal::DeviceLabel(device)),
-                       DeviceOp::OnLastHandleGone);
+  op_.instrument = DeviceOp::Make<DeviceOp>(registry, op, internal::DeviceLabel(device));
   if (const auto* const state = op_.instrument->device()) op_.gate = &state->gate();
 }
 

@@ -28,7 +28,7 @@ struct Timing {
 };
 
 // What the copies of a DeviceOpMetrics share. Every measured event is an open DeviceTimer.
-class DeviceOp final : public Sharded {
+class DeviceOp final : public Instrument {
  public:
   DeviceOp(const Registry& registry, std::string_view op, const Result<std::string>& device);
 
@@ -47,7 +47,7 @@ class DeviceOp final : public Sharded {
 
   // Null if the timer is closed or was inherited.
   static DeviceOp* Of(const DeviceTimer& timer) noexcept {
-    return timer.open_.generation == ForkGeneration() ? timer.open_.op : nullptr;
+    return InstrumentOf<DeviceOp>(timer.open_.hold);
   }
 
   RegistryState& registry() const { return registry_.state(); }
@@ -65,8 +65,10 @@ class DeviceOp final : public Sharded {
   Counter Declare(Outcome outcome);
   // `record` runs just before the event ceases to be pending.
   template <typename Record>
-  void Close(DeviceTimer& timer, std::optional<Nanos> runtime, const Record& record) noexcept;
+  void Close(DeviceTimer& timer, std::optional<Nanos> runtime, std::optional<Nanos> now,
+             const Record& record) noexcept;
   void Count(Outcome outcome) const noexcept;
+  SubjectId CurrentLoop() const noexcept;
 
   const Registry registry_;
   const Clock clock_ = registry_.state().clock();

@@ -1,11 +1,16 @@
 #include "subjects/device/device_state.h"
 
+#include <algorithm>
 #include <map>
 
 #include "config/devices.h"
+#include "record/filter_log.h"
+#include "subjects/device/metrics.h"
 
 namespace stallmeter::internal {
 namespace {
+
+using namespace device_metrics;
 
 // Under the SetupLock. Not an attachment, since a forked child goes on using the ops it inherited.
 auto& Devices() {
@@ -29,10 +34,8 @@ std::shared_ptr<DeviceState> DeviceState::Get(RegistryState& registry, const std
 DeviceState::DeviceState(RegistryState& registry, const std::string& label)
     : registry_(registry),
       label_(label),
-      series_(registry, {{"device", label}}),
-      busy_(std::make_shared<DeviceBusy>(SecondsCounter(series_.Add(
-          {"device_busy_seconds_total", "Time with at least one event executing on the device.",
-           Kind::kSeconds, GaugeMerge::kPerProcess})))) {}
+      series_(registry, {{kDeviceLabel, label}}),
+      busy_(std::make_shared<DeviceBusy>(registry, label, series_.Add(kBusy))) {}
 
 DeviceState::~DeviceState() {
   const SetupLock lock;
@@ -45,10 +48,7 @@ void DeviceState::Identify(std::string_view name, std::string_view uuid) {
   if (uuid_) return;
   uuid_ = uuid;
   ApplyFilter(*registry_.config().Get());
-  series_
-      .AddGauge("device_info", "The device's name and UUID, as its driver gives them.",
-                GaugeMerge::kMax, {{"name", name}, {"uuid", uuid}})
-      .Set(1);
+  series_.Add(kInfo, {{"name", name}, {"uuid", uuid}}).Set(1);
 }
 
 void DeviceState::ApplyFilter(const Config& config) {
@@ -58,12 +58,14 @@ void DeviceState::ApplyFilter(const Config& config) {
           (needs_identity ? DeviceOpMetrics::kNeedsIdentity : 0);
   series_.SetShown(allowed);
   on_filtered_.Run(allowed);
+  if (allowed || !needs_identity || std::ranges::none_of(config.devices.include, MayBeUuid)) {
+    registry_.Attachment<FilterLog>().Explain("devices", config.devices, label_,
+                                              uuid_.value_or(""));
+  }
 }
 
 DeviceState::StreamTimerSeries::StreamTimerSeries(SeriesSet& series)
-    : all(series.AddCounter("device_stream_timers_total", "Stream timers that have ended.")),
-      outlasting(series.AddCounter("device_stream_timers_outlasting_total",
-                                   "Stream timers whose work went on after their scope.")) {}
+    : all(series.Add(kStreamTimers)), outlasting(series.Add(kOutlastingTimers)) {}
 
 void DeviceState::CountStreamTimer(bool outlasted_scope) noexcept {
   const StreamTimerSeries* const series = stream_timers_.GetOrMake(series_);
@@ -73,7 +75,7 @@ void DeviceState::CountStreamTimer(bool outlasted_scope) noexcept {
 }
 
 bool DeviceState::TakePlace() noexcept {
-  if (tracked_++ < kMaxTracked) return true;
+  if ((*tracked_)++ < kMaxTracked) return true;
   ReturnPlace();
   return false;
 }

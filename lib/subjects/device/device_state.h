@@ -27,7 +27,7 @@ class DeviceState {
 
   // The bound on work that is polled.
   bool TakePlace() noexcept;
-  void ReturnPlace() noexcept { --tracked_; }
+  void ReturnPlace() noexcept { --*tracked_; }
 
   const Gate& gate() const { return gate_; }
   bool allowed() const { return (gate_ & DeviceOpMetrics::kEnabled) != 0; }
@@ -53,9 +53,8 @@ class DeviceState {
   // Guarded by the SetupLock.
   std::optional<std::string> uuid_;
   Hooks<bool> on_filtered_;
-  alignas(kCacheLine) std::atomic<std::uint32_t> tracked_ = 0;
+  alignas(kCacheLine) PerProcess<std::atomic<std::uint32_t>> tracked_;
 
-  ForkHook fork_hook_{[this] { tracked_ = 0; }};
   ConfigHook config_hook_{registry_.config(), [this](auto& config) { ApplyFilter(config); }};
 };
 

@@ -45,15 +45,15 @@ Poller& Poller::Get() {
 
 void Poller::Add(std::shared_ptr<Task> task, const void* queue) {
   constexpr std::size_t kLeastToPrune = 1024;
-  std::unique_lock lock(lock_);
+  auto inbox = inbox_.Lock();
   // While a handler holds the thread up, tasks that the host waited for would pile up here.
-  if (added_.size() >= std::max(prune_at_, kLeastToPrune)) {
-    std::erase_if(added_, [](const Added& added) { return added.task->ended(); });
-    prune_at_ = 2 * added_.size();
+  if (inbox->added.size() >= std::max(inbox->prune_at, kLeastToPrune)) {
+    std::erase_if(inbox->added, [](const Added& added) { return added.task->ended(); });
+    inbox->prune_at = 2 * inbox->added.size();
   }
-  added_.push_back({std::move(task), queue});
-  const bool wake = std::exchange(asleep_, false);
-  lock.unlock();
+  inbox->added.push_back({std::move(task), queue});
+  const bool wake = std::exchange(inbox->asleep, false);
+  inbox.Unlock();
   if (wake) thread_.Wake();
 }
 
@@ -67,12 +67,12 @@ std::chrono::nanoseconds Poller::Step() {
   const absl::Cleanup ended = [this] { ++step_edges_; };
   std::vector<Added> added;
   {
-    const std::lock_guard lock(lock_);
-    added.swap(added_);
-    prune_at_ = 0;
+    const auto inbox = inbox_.Lock();
+    added.swap(inbox->added);
+    inbox->prune_at = 0;
     idle_steps_ = added.empty() && unordered_.empty() && ordered_.empty() ? idle_steps_ + 1 : 0;
-    asleep_ = idle_steps_ > kIdleStepsBeforeSleep;
-    if (asleep_) return 24h;
+    inbox->asleep = idle_steps_ > kIdleStepsBeforeSleep;
+    if (inbox->asleep) return 24h;
   }
   for (auto& [task, queue] : added) {
     if (queue == nullptr) {

@@ -7,11 +7,10 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "base/threads.h"
-#include "record/spin_lock.h"
+#include "record/guarded.h"
 
 namespace stallmeter::internal {
 
@@ -49,6 +48,12 @@ class Poller {
     const void* queue;
   };
 
+  struct Inbox {
+    std::vector<Added> added;
+    std::size_t prune_at = 0;
+    bool asleep = false;
+  };
+
   using Deadline = std::chrono::steady_clock::time_point;
 
   // Null until this process has one.
@@ -60,10 +65,7 @@ class Poller {
   void AwaitStepEdge(std::uint64_t edge, Deadline deadline) const;
   void Stop();
 
-  SpinLock lock_;  // Guards the next three.
-  std::vector<Added> added_;
-  std::size_t prune_at_ = 0;
-  bool asleep_ = false;
+  Guarded<Inbox> inbox_;
 
   // The thread's own.
   std::vector<std::shared_ptr<Task>> unordered_;

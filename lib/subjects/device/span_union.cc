@@ -50,13 +50,13 @@ SpanUnion::Block SpanUnion::Block::TakeBefore(Nanos time) {
     Append({span.start, span.end, span.length()});
   }
   while (old != tail_.end()) Append(*old++);
-  if (blocks_.size() >= 2 * kExactBlocks) PoolOldBlocks();
+  if (blocks_.size() >= 2 * exact_blocks_) PoolOldBlocks();
   return growth;
 }
 
 void SpanUnion::PoolOldBlocks() {
   constexpr std::size_t kPool = 16;
-  const std::size_t pools = (blocks_.size() - kExactBlocks) / kPool;
+  const std::size_t pools = (blocks_.size() - exact_blocks_) / kPool;
   for (std::size_t i = 0; i < pools; ++i) {
     const std::span<const Block> pool(&blocks_[i * kPool], kPool);
     Nanos covered(0);

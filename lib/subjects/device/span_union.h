@@ -16,17 +16,19 @@ struct Span {
 };
 
 // The union of spans that come in any order, in bounded memory. It is exact among the latest
-// kExactBlocks separate stretches. Older ones are pooled into blocks that keep only their total, so
-// a span that ends inside such a block is taken to overlap it in proportion.
+// `exact_blocks` separate stretches. Older ones are pooled into blocks that keep only their total,
+// so a span that ends inside such a block is taken to overlap it in proportion.
 class SpanUnion {
  public:
   static constexpr std::size_t kExactBlocks = 2048;
+
+  explicit SpanUnion(std::size_t exact_blocks = kExactBlocks) : exact_blocks_(exact_blocks) {}
 
   // Both return by how much the union grew. They may throw std::bad_alloc.
   Nanos Add(Span span) {
     if (!blocks_.empty() && span.start < blocks_.back().end) return AddAll({&span, 1});
     Append({span.start, span.end, span.length()});
-    if (blocks_.size() >= 2 * kExactBlocks) [[unlikely]]
+    if (blocks_.size() >= 2 * exact_blocks_) [[unlikely]]
       PoolOldBlocks();
     return span.length();
   }
@@ -55,6 +57,7 @@ class SpanUnion {
   }
   void PoolOldBlocks();
 
+  std::size_t exact_blocks_;
   std::vector<Block> blocks_;  // In order, and none overlaps another.
   std::vector<Block> tail_;    // Scratch space.
 };

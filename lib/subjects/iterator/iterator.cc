@@ -1,20 +1,32 @@
 #include "stallmeter/iterator.h"
 
 #include <algorithm>
-#include <mutex>
+#include <forward_list>
 
 #include "base/handles.h"
 #include "config/devices.h"
+#include "record/filter_log.h"
+#include "record/guarded.h"
+#include "record/instrument.h"
 #include "record/open_work.h"
 #include "record/series_set.h"
-#include "record/spin_lock.h"
+#include "subjects/host/host.h"
+#include "subjects/iterator/metrics.h"
 
 namespace stallmeter {
 namespace internal {
 
-// What the copies of an IteratorMetrics share. Open calls keep it alive without a reference count:
-// whichever of the last handle and the last call goes later deletes it.
-class Iterator {
+using namespace iterator_metrics;
+
+// A whole cache line each, so that iterators never share one.
+struct alignas(kCacheLine) OpenCall {
+  OpenWork::Entry entry;
+  Nanos gap_before;
+  OpenCall* next_spare = nullptr;
+};
+
+// What the copies of an IteratorMetrics share. Its calls all lie on one timeline, so in one shard.
+class Iterator final : public Instrument {
  public:
   enum class Outcome { kElement, kEnd, kError, kSetUp };
 
@@ -22,60 +34,71 @@ class Iterator {
       : registry_(registry),
         device_(device),
         series_(registry.state(),
-                {{"iterator", name}, {"device", device.ok() ? *device : std::string()}}) {
+                {{kIteratorLabel, name}, {kDeviceLabel, device.ok() ? *device : std::string()}}) {
+    if (calls_ == nullptr) throw std::bad_alloc();
     if (!device.ok()) {
       registry.state().Drop(DropReason::kInvalidLabels, "iterator", device.status().message());
     }
   }
 
+  ~Iterator() override {
+    if (LoopThread* const loop = calls_->timeline->loop) loop->Leave(active_calls_);
+  }
+
   IteratorCall Start() noexcept {
-    IteratorCall call;
+    IteratorCall started;
     if (!enabled_.load(std::memory_order_relaxed)) {
       if (started_.load(std::memory_order_relaxed)) Suspend();
-      return call;
+      return started;
     }
-    Nanos now = clock_.Now();
-    const std::lock_guard lock(lock_);
-    now = Advance(now);
-    Nanos gap(0);
-    if (calls_.size() == 0) {
-      if (started_.load(std::memory_order_relaxed)) gap = now - state_.accounted_until;
-      started_.store(true, std::memory_order_relaxed);
-      state_.accounted_until = now;
-      state_.unreported_idle = gap;
+    const Nanos reading = clock_.Now();
+    LockedShard calls(*calls_);
+    Timeline& timeline = *calls->timeline;
+    OpenCall* const call = timeline.TakeCall();
+    if (call == nullptr) return started;
+    const Nanos now = timeline.Advance(reading);
+    if (!timeline.epoch_open) [[unlikely]]
+      OpenEpoch(timeline, call, now);
+    call->gap_before = Nanos(0);
+    if (calls->open.size() == 0) {
+      if (timeline.accounted_until != kNever) call->gap_before = now - timeline.accounted_until;
+      timeline.accounted_until = now;
+      timeline.unreported_idle = call->gap_before;
     }
-    call.ticket_ = calls_.Open({now, gap});
-    if (call.ticket_ == OpenWork::kNone) return call;
-    if (!state_.epoch_open) [[unlikely]]
-      OpenEpoch(call.ticket_, now);
-    call.iterator_ = this;
-    call.generation_ = ForkGeneration();
-    call.open_ = true;
-    return call;
+    calls->open.Open(call->entry, now);
+    started.hold_ = calls.TakeHold();
+    started.call_ = call;
+    return started;
   }
 
   static void Stop(IteratorCall& call, Outcome outcome, std::uint64_t bytes) noexcept {
-    if (!std::exchange(call.open_, false) || call.generation_ != ForkGeneration()) return;
-    if (call.iterator_->Stop(call.ticket_, outcome, bytes)) delete call.iterator_;
+    if (auto* const iterator = InstrumentOf<Iterator>(std::exchange(call.hold_, {}))) {
+      iterator->Stop(*call.call_, outcome, bytes);
+    }
   }
 
-  void EndEpoch() noexcept {
-    const std::lock_guard lock(lock_);
-    CloseEpoch();
+  void EndEpoch() noexcept { CloseEpoch(*LockedShard(*calls_)->timeline); }
+
+  EpochScope BeginScope() noexcept {
+    EpochScope scope;
+    LockedShard calls(*calls_);
+    epoch_scopes_.Set(++calls->timeline->scopes);
+    scope.hold_ = calls.TakeHold();
+    return scope;
   }
 
-  static void OnLastHandleGone(Iterator* iterator) {
-    std::unique_lock lock(iterator->lock_);
-    iterator->CloseEpoch();
-    iterator->orphaned_ = true;
-    const bool unused = iterator->calls_.size() == 0;
-    lock.unlock();
-    if (unused) delete iterator;
+  void EndScope() noexcept {
+    LockedShard calls(*calls_);
+    CloseEpoch(*calls->timeline);
+    epoch_scopes_.Set(--calls->timeline->scopes);
+    calls.ReleaseHold();
   }
 
   Status status() const { return device_.ok() ? series_.status() : device_.status(); }
 
  private:
+  static constexpr Nanos kNever = Nanos::min();
+
   struct PerCall {
     DurationHistogram duration;
     DurationHistogram gap;
@@ -84,47 +107,61 @@ class Iterator {
     Counter fetched_bytes;
   };
 
-  struct State {
-    Nanos latest = Nanos::min();  // Of all starts and stops.
-    Nanos accounted_until{};      // Busy and idle time before this is known.
-    Nanos unreported_idle{};      // Lifetime advances only at a stop.
-    Nanos carried_duration{};     // From set-up calls, for the next real one.
-    Nanos carried_gap{};
-    OpenWork::Ticket first_call = OpenWork::kNone;
+  struct Timeline {
+    // The clock is read outside the lock, so readings may arrive a little out of order.
+    Nanos Advance(Nanos reading) { return latest = std::max(latest, reading); }
+
+    // Null if memory has run out.
+    OpenCall* TakeCall() noexcept try {
+      return spare != nullptr ? std::exchange(spare, spare->next_spare) : &calls.emplace_front();
+    } catch (const std::bad_alloc&) {
+      return nullptr;
+    }
+
+    Nanos latest = kNever;           // Of all starts and stops.
+    Nanos accounted_until = kNever;  // Busy and idle time before this is known.
+    Nanos unreported_idle{};         // Lifetime advances only at a stop.
+    OpenCall* spare = nullptr;
     bool epoch_open = false;
+    int scopes = 0;
+    const OpenCall* first_call = nullptr;  // Of the epoch, while it lasts.
+    Nanos carried_duration{};              // From set-up calls, for the next real one.
+    Nanos carried_gap{};
+    LoopThread* loop = nullptr;
+    Host* host = nullptr;
+    std::forward_list<OpenCall> calls;
   };
 
-  // The clock is read outside the lock, so readings may arrive a little out of order.
-  Nanos Advance(Nanos now) { return state_.latest = std::max(state_.latest, now); }
+  struct Calls final : Shard {
+    Calls(Instrument& iterator, SeriesSet& series, GaugeShare& active)
+        : Shard(iterator), open(series.Add(kOldestCallAge), &active) {}
 
-  // True if the caller must delete this.
-  bool Stop(OpenWork::Ticket ticket, Outcome outcome, std::uint64_t bytes) noexcept {
-    // Copied, since another call may delete this as soon as the lock is released.
+    OpenWork open;
+    PerProcess<Timeline> timeline;
+  };
+
+  void Stop(OpenCall& call, Outcome outcome, std::uint64_t bytes) noexcept {
+    // Copied, since this may be gone as soon as the lock is released.
     const PerCall record = per_call_;
-    Nanos now = clock_.Now();
-    std::unique_lock lock(lock_);
-    now = Advance(now);
-    const auto [start, idle_before] = calls_.Close(ticket);
-    const Nanos busy = now - std::exchange(state_.accounted_until, now);
-    const Nanos idle = std::exchange(state_.unreported_idle, Nanos(0));
-    const Nanos duration = now - start + std::exchange(state_.carried_duration, Nanos(0));
-    const Nanos gap = idle_before + std::exchange(state_.carried_gap, Nanos(0));
-    if (ticket == state_.first_call) [[unlikely]] {
-      first_call_.Add(now - start);
-      state_.first_call = OpenWork::kNone;
-      // Frameworks make iterators that they use late or never, which is no epoch and no hang.
-      if (outcome == Outcome::kSetUp) LeaveEpoch();
+    const Nanos reading = clock_.Now();
+    Nanos busy, idle, duration, gap;
+    {
+      LockedShard calls(*calls_);
+      Timeline& timeline = *calls->timeline;
+      const Nanos now = timeline.Advance(reading);
+      calls->open.Close(call.entry);
+      call.next_spare = std::exchange(timeline.spare, &call);
+      busy = now - std::exchange(timeline.accounted_until, now);
+      idle = std::exchange(timeline.unreported_idle, Nanos(0));
+      duration = now - call.entry.since();
+      gap = call.gap_before;
+      if (&call == timeline.first_call || outcome != Outcome::kElement ||
+          timeline.carried_duration + timeline.carried_gap != Nanos(0)) [[unlikely]] {
+        StopUnusual(timeline, call, outcome, duration, gap);
+      }
+      if (timeline.epoch_open) last_stop_.SetSince(now);
+      calls.ReleaseHold();
     }
-    if (outcome == Outcome::kSetUp) {
-      state_.carried_duration = duration;
-      state_.carried_gap = gap;
-    }
-    if (outcome == Outcome::kError) errors_.Increment();
-    if (outcome == Outcome::kEnd) CloseEpoch();
-    if (state_.epoch_open) last_stop_.SetSince(now);
-    const bool unused = orphaned_ && calls_.size() == 0;
-    lock.unlock();
-
     record.busy.Add(busy);
     record.idle.Add(idle);
     record.fetched_bytes.Increment(bytes);
@@ -132,81 +169,102 @@ class Iterator {
       record.duration.Observe(duration);
       record.gap.Observe(gap);
     }
-    return unused;
   }
 
-  void OpenEpoch(OpenWork::Ticket first_call, Nanos now) {
-    state_.epoch_open = true;
-    state_.first_call = first_call;
+  void StopUnusual(Timeline& timeline, const OpenCall& call, Outcome outcome, Nanos& duration,
+                   Nanos& gap) {
+    if (&call == timeline.first_call) {
+      first_call_.Add(duration);
+      timeline.first_call = nullptr;
+      // Frameworks make iterators that they use late or never, which is no epoch and no hang.
+      if (outcome == Outcome::kSetUp) LeaveEpoch(timeline);
+    }
+    duration += std::exchange(timeline.carried_duration, Nanos(0));
+    gap += std::exchange(timeline.carried_gap, Nanos(0));
+    if (outcome == Outcome::kSetUp) {
+      timeline.carried_duration = duration;
+      timeline.carried_gap = gap;
+    }
+    if (outcome == Outcome::kError) errors_.Increment();
+    if (outcome == Outcome::kEnd) CloseEpoch(timeline);
+  }
+
+  void OpenEpoch(Timeline& timeline, const OpenCall* first_call, Nanos now) {
+    started_.store(true, std::memory_order_relaxed);
+    timeline.epoch_open = true;
+    timeline.first_call = first_call;
     open_epochs_.Set(1);
     last_stop_.SetSince(now);
+    JoinThisThreadsLoop(timeline);
   }
 
-  void CloseEpoch() {
-    if (state_.epoch_open) epochs_.Increment();
-    LeaveEpoch();
+  void JoinThisThreadsLoop(Timeline& timeline) noexcept try {
+    LoopThread& loop = LoopThread::Become();
+    if (timeline.loop != nullptr) timeline.loop->Leave(active_calls_);
+    if (timeline.loop != &loop) {
+      timeline.host = &registry_.state().Attachment<Host>();
+      timeline.host->Watch(loop);
+      timeline.loop = &loop;
+      loop_number_.Set(loop.number());
+    }
+    nested_.Set(loop.IsFetching() ? 1 : 0);
+    loop.Join(active_calls_);
+    timeline.host->OnEpochBegun();
+  } catch (const std::bad_alloc&) {
+    timeline.loop = nullptr;
   }
 
-  void LeaveEpoch() {
-    if (!std::exchange(state_.epoch_open, false)) return;
+  void CloseEpoch(Timeline& timeline) {
+    if (!timeline.epoch_open) return;
+    epochs_.Increment();
+    if (timeline.loop != nullptr) timeline.loop->NoteEpochEnd();
+    LeaveEpoch(timeline);
+  }
+
+  void LeaveEpoch(Timeline& timeline) {
+    if (!std::exchange(timeline.epoch_open, false)) return;
     open_epochs_.Set(0);
     last_stop_.Clear();
   }
 
   // Calls now go unseen, so the time until the filter lets them back is no gap and no hang.
   void Suspend() {
-    const std::lock_guard lock(lock_);
-    CloseEpoch();
+    const LockedShard calls(*calls_);
+    CloseEpoch(*calls->timeline);
+    if (calls->open.size() > 0) return;
+    calls->timeline->accounted_until = kNever;
     started_ = false;
   }
+
+  void OnLastHandleGone() noexcept override { EndEpoch(); }
 
   void OnConfig(const Config& config) {
     enabled_ = status().ok() && Allows(config.iterators.devices, *device_);
     series_.SetShown(enabled_);
-  }
-
-  void OnFork() {
-    Renew(lock_);
-    started_ = false;
-    state_ = {};
-    calls_.Forget();
+    if (!status().ok()) return;
+    registry_.state().Attachment<FilterLog>().Explain("iterators.devices", config.iterators.devices,
+                                                      *device_);
   }
 
   const Registry registry_;
   const Clock clock_ = registry_.state().clock();
   const Result<std::string> device_;
   std::atomic<bool> enabled_ = false;
+  std::atomic<bool> started_ = false;
 
   SeriesSet series_;
-  const PerCall per_call_ = {
-      series_.AddDurations("iterator_get_next_duration_seconds", "Time that GetNext calls took."),
-      series_.AddDurations("iterator_gap_seconds", "Time with no call open before each call."),
-      series_.AddSeconds("iterator_busy_seconds_total", "Time with at least one call open."),
-      SecondsCounter(series_.Add({.name = "iterator_lifetime_seconds_total",
-                                  .help = "Time from the first start to the latest stop.",
-                                  .kind = Kind::kSeconds,
-                                  .includes = "stallmeter_iterator_busy_seconds_total"})),
-      series_.AddCounter("iterator_fetched_bytes_total", "Bytes that calls returned."),
-  };
-  const SecondsCounter first_call_ = series_.AddSeconds("iterator_first_call_seconds_total",
-                                                        "Time in the first call of each epoch.");
-  const Counter errors_ = series_.AddCounter("iterator_errors_total", "Calls that failed.");
-  const Counter epochs_ = series_.AddCounter("iterator_epochs_total", "Epochs that have ended.");
-  GaugeShare& open_epochs_ =
-      series_.AddGauge("iterator_open_epochs", "Epochs begun and not ended.");
-  GaugeShare& last_stop_ = series_.AddAge(
-      "iterator_last_stop_age_seconds",
-      "Time since a call stopped or the epoch began, whichever is later; 0 outside an epoch.");
-
-  alignas(kCacheLine) SpinLock lock_;  // Guards the next four.
-  std::atomic<bool> started_ = false;
-  bool orphaned_ = false;
-  State state_;
-  OpenWork calls_{series_.AddGauge("iterator_active_calls", "GetNext calls in progress."),
-                  series_.AddAge("iterator_oldest_call_age_seconds",
-                                 "Age of the oldest call in progress, or 0.")};
-
-  ForkHook fork_hook_{[this] { OnFork(); }};
+  const PerCall per_call_ = {series_.Add(kDuration), series_.Add(kGap), series_.Add(kBusy),
+                             series_.Add(kLifetime), series_.Add(kFetchedBytes)};
+  const SecondsCounter first_call_ = series_.Add(kFirstCall);
+  const Counter errors_ = series_.Add(kErrors);
+  const Counter epochs_ = series_.Add(kEpochs);
+  GaugeShare& open_epochs_ = series_.Add(kOpenEpochs);
+  GaugeShare& last_stop_ = series_.Add(kLastStopAge);
+  GaugeShare& active_calls_ = series_.Add(kActiveCalls);
+  LazyGauge epoch_scopes_{series_, kEpochScopes};
+  LazyGauge loop_number_{series_, kLoop};
+  LazyGauge nested_{series_, kNested};
+  Calls* const calls_ = ShardNumbered<Calls>(0, series_, active_calls_);
   ConfigHook config_hook_{registry_.state().config(), [this](auto& config) { OnConfig(config); }};
 };
 
@@ -222,10 +280,13 @@ void IteratorCall::RecordEnd() noexcept { Iterator::Stop(*this, Iterator::Outcom
 void IteratorCall::RecordError() noexcept { Iterator::Stop(*this, Iterator::Outcome::kError, 0); }
 void IteratorCall::RecordSetUp() noexcept { Iterator::Stop(*this, Iterator::Outcome::kSetUp, 0); }
 
+EpochScope::~EpochScope() {
+  if (auto* const iterator = internal::InstrumentOf<Iterator>(hold_)) iterator->EndScope();
+}
+
 IteratorMetrics::IteratorMetrics(std::string_view name, std::string_view device,
                                  const Registry& registry)
-    : iterator_(new Iterator(registry, name, internal::DeviceLabel(device)),
-                Iterator::OnLastHandleGone) {}
+    : iterator_(Iterator::Make<Iterator>(registry, name, internal::DeviceLabel(device))) {}
 
 IteratorCall IteratorMetrics::RecordStart() const noexcept {
   return iterator_ == nullptr ? IteratorCall() : iterator_->Start();
@@ -233,6 +294,10 @@ IteratorCall IteratorMetrics::RecordStart() const noexcept {
 
 void IteratorMetrics::EndEpoch() const noexcept {
   if (iterator_ != nullptr) iterator_->EndEpoch();
+}
+
+EpochScope IteratorMetrics::ScopeEpoch() const noexcept {
+  return iterator_ == nullptr ? EpochScope() : iterator_->BeginScope();
 }
 
 Status IteratorMetrics::status() const { return internal::StatusOf(iterator_); }

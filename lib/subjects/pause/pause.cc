@@ -1,7 +1,9 @@
 #include <mutex>
 
+#include "record/guarded.h"
 #include "record/series_set.h"
 #include "stallmeter/diagnosis.h"
+#include "subjects/pause/metrics.h"
 
 namespace stallmeter {
 namespace internal {
@@ -28,10 +30,9 @@ class Pauses {
  private:
   const Clock clock_;
   SeriesSet series_;
-  const Counter ended_ = series_.AddCounter("pauses_total", "Pauses that have ended.");
-  const SecondsCounter seconds_ =
-      series_.AddSeconds("paused_seconds_total", "Time in pauses that have ended.");
-  GaugeShare& age_ = series_.AddAge("pause_age_seconds", "Age of the pause in progress, or 0.");
+  const Counter ended_ = series_.Add(pause_metrics::kPauses);
+  const SecondsCounter seconds_ = series_.Add(pause_metrics::kSeconds);
+  GaugeShare& age_ = series_.Add(pause_metrics::kAge);
   std::mutex mutex_;  // Guards the rest.
   int open_ = 0;
   Nanos since_{0};
@@ -42,32 +43,23 @@ class Pauses {
 class OpenPause {
  public:
   explicit OpenPause(const Registry& registry) : registry_(registry) { pauses_.Begin(); }
-  ~OpenPause() {
-    if (generation_ == ForkGeneration()) pauses_.End();
-  }
+  ~OpenPause() { pauses_.End(); }
   OpenPause(const OpenPause&) = delete;
   OpenPause& operator=(const OpenPause&) = delete;
 
  private:
   const Registry registry_;
   Pauses& pauses_ = registry_.state().Attachment<Pauses>();
-  const std::uint16_t generation_ = ForkGeneration();
 };
 
 }  // namespace internal
 
 Pause::Pause(const Registry& registry) noexcept {
   try {
-    open_ = std::make_unique<internal::OpenPause>(registry);
+    open_ = internal::MakeParentOnly<internal::OpenPause>(registry);
   } catch (const std::bad_alloc&) {
     registry.state().Drop(internal::DropReason::kStoreFull, "a pause", "out of memory");
   }
 }
-
-Pause::Pause(Pause&& other) noexcept = default;
-Pause& Pause::operator=(Pause&& other) noexcept = default;
-Pause::~Pause() = default;
-
-void Pause::End() noexcept { open_.reset(); }
 
 }  // namespace stallmeter

@@ -11,8 +11,11 @@
 namespace stallmeter {
 namespace internal {
 
+constexpr HistogramMetric kPhaseDuration = {"stallmeter_phase_duration_seconds",
+                                            "Time that a phase took."};
+
 // What the copies of a PhaseMetrics share.
-class Phases final : public Sharded {
+class Phases final : public Instrument {
  public:
   Phases(const Registry& registry, std::string_view op, const std::vector<std::string>& names)
       : registry_(registry),
@@ -26,11 +29,7 @@ class Phases final : public Sharded {
     PhaseRun started;
     Shard* const shard = OwnShard<Shard>();
     if (shard == nullptr) return started;
-    {
-      const std::lock_guard lock(shard->lock);
-      ++shard->users;
-    }
-    started.run_ = {this, shard, clock_.Now(), 0, ForkGeneration()};
+    started.run_ = {LockedShard(*shard).TakeHold(), clock_.Now()};
     return started;
   }
 
@@ -56,8 +55,7 @@ class Phases final : public Sharded {
 
   void End(PhaseRun& owner) noexcept {
     ObserveHeld(owner, owner.run_.laps);
-    std::unique_lock lock(owner.run_.shard->lock);
-    Leave(*owner.run_.shard, lock);
+    LockedShard(*owner.run_.hold.shard).ReleaseHold();
   }
 
   const Gate& gate() const { return gate_; }
@@ -79,9 +77,8 @@ class Phases final : public Sharded {
     std::vector<Phase> phases;
     phases.reserve(names.size());
     for (const std::string& name : names) {
-      phases.push_back({series_.AddDurations("phase_duration_seconds", "Time that a phase took.",
-                                             {{"phase", name}}),
-                        OneLine(absl::AsciiStrToUpper(name))});
+      phases.push_back(
+          {series_.Add(kPhaseDuration, {{"phase", name}}), OneLine(absl::AsciiStrToUpper(name))});
     }
     return phases;
   }
@@ -119,20 +116,20 @@ class Phases final : public Sharded {
 
 }  // namespace internal
 
-using internal::ForkGeneration;
+using internal::InstrumentOf;
 using internal::Phases;
 
 void PhaseRun::RecordLap() noexcept {
-  if (run_.generation == ForkGeneration()) run_.phases->Lap(*this);
+  if (auto* const phases = InstrumentOf<Phases>(run_.hold)) phases->Lap(*this);
 }
 
 void PhaseRun::End() noexcept {
-  if (run_.generation == ForkGeneration()) run_.phases->End(*this);
+  if (auto* const phases = InstrumentOf<Phases>(run_.hold)) phases->End(*this);
 }
 
 PhaseMetrics::PhaseMetrics(std::string_view op, const std::vector<std::string>& phases,
                            const Registry& registry) {
-  phases_.instrument.reset(new Phases(registry, op, phases), Phases::OnLastHandleGone);
+  phases_.instrument = Phases::Make<Phases>(registry, op, phases);
   phases_.gate = &phases_.instrument->gate();
 }
 

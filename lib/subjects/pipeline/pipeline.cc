@@ -9,6 +9,7 @@
 #include "base/handles.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "record/guarded.h"
 #include "subjects/pipeline/history.h"
 #include "subjects/pipeline/pipeline_op.h"
 #include "subjects/pipeline/pipeline_sampler.h"
@@ -33,7 +34,7 @@ class Pipeline {
     if (name_.size() <= kMaxTextBytes) return {};
     return Status::Error(Cat("the pipeline's name is over ", kMaxTextBytes, " bytes"));
   }
-  bool inherited() const { return generation_ != ForkGeneration(); }
+  bool inherited() const { return origin_.inherited(); }
   bool closed() const { return closed_; }
   Nanos Now() const { return registry_.clock().Now(); }
 
@@ -189,8 +190,10 @@ class Pipeline {
     if (plan == nullptr) return;
     sizes_.clear();
     states_.clear();
+    const Nanos begun = Now();
     for (const auto& [op, read_size] : plan->ops) {
       if (closed_.load(std::memory_order_relaxed)) return;
+      if (!op->KnowsQueueSize(begun)) return SkipSample();
       sizes_.push_back(std::min(*read_size ? (*read_size)() : op->queue_size(), kMaxQueueSize));
     }
     plan->tree.States(sizes_, states_);
@@ -208,13 +211,17 @@ class Pipeline {
 
   void LoseSample(const char* why) {
     registry_.Drop(DropReason::kCallbackFailed, "a queue_size callback threw", why);
+    SkipSample();
+  }
+
+  void SkipSample() {
     const std::lock_guard lock(mutex_);
     last_sample_.reset();
   }
 
   RegistryState& registry_;
   const std::string name_;
-  const std::uint16_t generation_ = ForkGeneration();
+  const Origin origin_ = Origin::Here();
   std::atomic<bool> closed_ = false;
 
   // Held while callbacks run, which may themselves close the pipeline. Guards the next three.
@@ -236,12 +243,9 @@ using internal::EmptyHandle;
 using internal::Pipeline;
 
 PipelineMetrics::PipelineMetrics(std::string_view name, const Registry& registry) {
-  const auto pipeline = std::make_shared<Pipeline>(registry.state(), name);
+  const auto pipeline = internal::MakeParentOnly<Pipeline>(registry.state(), name);
   // The handles have a count of their own, and keep the registry.
-  pipeline_.reset(pipeline.get(), [owner = pipeline, registry](Pipeline* last) {
-    if (last->inherited()) internal::KeepForever(new auto(owner));
-    last->Close();
-  });
+  pipeline_.reset(pipeline.get(), [owner = pipeline, registry](Pipeline* last) { last->Close(); });
   if (registry.state().clock().injected()) return;
   registry.state().Attachment<internal::PipelineSampler>().Add([weak = std::weak_ptr(pipeline)] {
     const std::shared_ptr<Pipeline> open = weak.lock();

@@ -2,30 +2,28 @@
 
 #include "base/handles.h"
 #include "base/text.h"
+#include "subjects/pipeline/metrics.h"
 
 namespace stallmeter {
 namespace internal {
+
+using namespace pipeline_metrics;
 
 Op::AllSeries::AllSeries(RegistryState& registry, const std::vector<Label>& labels,
                          QueueSize capacity)
     : common(registry, labels),
       of_state(registry, labels),
-      workers(common.AddGauge("op_workers", "Workers that an op has.")),
-      busy(common.AddSeconds("op_busy_seconds_total", "Time that an op's workers spent working.")),
-      items(common.AddCounter("op_items_total", "Items that an op finished.")) {
+      workers(common.Add(kWorkers)),
+      busy(common.Add(kBusy)),
+      items(common.Add(kItems)) {
   for (std::size_t i = 0; i < states.size(); ++i) {
-    states[i] = of_state.AddSeconds(
-        "op_state_seconds_total",
-        "Time that an op was blocked (output full), else starved (an input empty), else free.",
-        {{"state", kOpStateNames[i]}});
+    states[i] = of_state.Add(kState, {{kStateLabel, kOpStateNames[i]}});
   }
   if (capacity == 0) return;
   of_queue.emplace(registry, labels);
-  of_queue->AddGauge("connector_capacity", "Items that an op's output queue can hold.")
-      .Set(capacity);
-  size = &of_queue->AddGauge("connector_size", "Items in an op's output queue at the last sample.");
-  occupancy = common.AddCounter("connector_occupancy_seconds_total",
-                                "The size of an op's output queue, integrated over time.");
+  of_queue->Add(kCapacity).Set(capacity);
+  size = &of_queue->Add(kSize);
+  occupancy = common.Add(kOccupancy);
 }
 
 Op::Op(RegistryState& registry, std::string_view pipeline, OpNode node)
@@ -43,7 +41,7 @@ OpNode Op::node() const {
 void Op::SetWorkers(int workers) noexcept {
   if (workers < 0) return registry_->Drop(DropReason::kInvalidValue, "op", "negative workers");
   // In a forked child they would add to the parent's.
-  if (generation_ == ForkGeneration()) series_->workers.Set(workers_ = workers);
+  if (!origin_.inherited()) series_->workers.Set(workers_ = workers);
 }
 
 void Op::AddWork(Nanos busy, std::uint64_t items) noexcept {
@@ -74,14 +72,11 @@ void Op::RemoveGauges() {
 }
 
 std::vector<Label> Op::labels() const {
-  return {{"pipeline", pipeline_}, {"op_id", id_label_}, {"op_type", node_.type}};
+  return {{kPipelineLabel, pipeline_}, {kIdLabel, id_label_}, {kTypeLabel, node_.type}};
 }
 
 void Op::ShowInfo(std::string_view parent_id) {
-  series_->info.emplace(*registry_, labels())
-      .AddGauge("op_info", "An op, and the one that takes its output; none for the root.",
-                GaugeMerge::kMax, {{"parent_id", parent_id}})
-      .Set(1);
+  series_->info.emplace(*registry_, labels()).Add(kInfo, {{kParentLabel, parent_id}}).Set(1);
 }
 
 }  // namespace internal
@@ -94,7 +89,7 @@ bool Records(const std::shared_ptr<internal::Op>& op) { return op != nullptr && 
 
 void OpWork::Finish(std::uint64_t items) noexcept {
   const std::shared_ptr<internal::Op> op = std::move(op_);
-  if (op == nullptr || generation_ != internal::ForkGeneration()) return;
+  if (op == nullptr || origin_.inherited()) return;
   op->AddWork(std::max(op->Now() - start_, internal::Nanos(0)), items);
 }
 
@@ -110,7 +105,7 @@ OpWork PipelineOp::StartWork() const noexcept {
   OpWork work;
   if (!Records(op_)) return work;
   work.op_ = op_;
-  work.generation_ = internal::ForkGeneration();
+  work.origin_ = internal::Origin::Here();
   work.start_ = op_->Now();
   return work;
 }

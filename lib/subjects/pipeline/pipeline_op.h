@@ -27,6 +27,16 @@ class Op {
   Nanos Now() const noexcept { return registry_->clock().Now(); }
   void SetQueueSize(std::size_t size) noexcept { size_.store(size, std::memory_order_relaxed); }
   std::size_t queue_size() const { return size_.load(std::memory_order_relaxed); }
+  // For a size that is polled elsewhere. Once `good_for` has passed, samples are lost until the
+  // next.
+  void SetQueueSize(std::size_t size, Nanos good_for) noexcept {
+    SetQueueSize(size);
+    size_good_until_.store(Now() + good_for, std::memory_order_relaxed);
+  }
+  bool KnowsQueueSize(Nanos now) const {
+    return now < size_good_until_.load(std::memory_order_relaxed);
+  }
+  static Op* Of(const PipelineOp& handle) { return handle.op_.get(); }
   void SetWorkers(int workers) noexcept;
   void AddWork(Nanos busy, std::uint64_t items) noexcept;
 
@@ -61,9 +71,10 @@ class Op {
   const std::string pipeline_ = {};
   const OpNode node_ = {};
   const std::string id_label_ = {};
-  const std::uint16_t generation_ = ForkGeneration();
+  const Origin origin_ = Origin::Here();
   std::optional<AllSeries> series_;
   std::atomic<std::size_t> size_ = 0;
+  std::atomic<Nanos> size_good_until_ = Nanos::max();
   std::atomic<int> workers_ = node_.workers;
   bool has_parent_ = false;
   QueueSize sampled_size_ = 0;

@@ -1,13 +1,14 @@
 #include "stallmeter/request.h"
 
-#include <sys/random.h>
-
 #include <exception>
 
 #include "base/handles.h"
+#include "record/guarded.h"
 #include "record/instrument.h"
 #include "record/open_work.h"
 #include "record/series_set.h"
+#include "subjects/request/access_ids.h"
+#include "subjects/request/metrics.h"
 #include "subjects/request/outcome.h"
 #include "subjects/request/request_context.h"
 
@@ -15,63 +16,29 @@ namespace stallmeter {
 namespace internal {
 namespace {
 
+using namespace request_metrics;
 using SteadyTime = std::chrono::steady_clock::time_point;
 
-// Hands out runs of ids. They begin at a random place, which keeps processes apart.
-class AccessIds {
- public:
-  std::uint64_t Take() noexcept {
-    if (next_ % kRun == 0) [[unlikely]]
-      next_ = NewRun() * kRun;
-    return ++next_;
-  }
-
- private:
-  static constexpr std::uint64_t kRun = 4096;
-
-  static std::uint64_t NewRun() noexcept {
-    static constinit std::optional<std::uint16_t> seeded_generation;
-    static constinit std::uint64_t run = 0;
-    const SetupLock lock;
-    if (std::exchange(seeded_generation, ForkGeneration()) != ForkGeneration()) {
-      if (getrandom(&run, sizeof run, GRND_NONBLOCK) < 0) run = ReadCpuCounter();
-      run /= 4 * kRun;  // Ids then fit a signed integer.
-    }
-    return ++run;
-  }
-
-  std::uint64_t next_ = 0;
-};
-
 struct RequestShard final : Shard {
-  explicit RequestShard(SeriesSet& series)
-      : queued(Open(series, "queued")), running(Open(series, "running")) {}
+  RequestShard(Instrument& model, SeriesSet& series)
+      : Shard(model),
+        open(series.Add(kOldestAge)),
+        queued(series.Add(kLongestSilence, {{kStateLabel, kQueued}}),
+               &series.Add(kActive, {{kStateLabel, kQueued}})),
+        running(series.Add(kLongestSilence, {{kStateLabel, kRunning}}),
+                &series.Add(kActive, {{kStateLabel, kRunning}})) {}
 
-  static OpenWork Open(SeriesSet& series, std::string_view state) {
-    return {series.AddGauge("requests_active", "Requests received and not finished.",
-                            GaugeMerge::kSum, {{"state", state}}),
-            series.AddAge("request_oldest_age_seconds",
-                          "Age of the oldest request that has not finished, or 0.")};
-  }
-
-  void OnFork() override {
-    queued.Forget();
-    running.Forget();
-    access_ids = {};
-  }
-
-  OpenWork queued;
-  OpenWork running;
-  AccessIds access_ids;
+  OpenWork open;     // Since their arrival.
+  OpenWork queued;   // The same.
+  OpenWork running;  // Since their latest progress.
+  PerProcess<AccessIds> access_ids;
 };
 
 struct StreamingSeries {
   explicit StreamingSeries(SeriesSet& series)
-      : first_output(series.AddDurations("request_first_output_seconds",
-                                         "Time from arrival to the first streamed output.")),
-        interval(series.AddDurations("request_output_interval_seconds",
-                                     "Time between a request's streamed outputs.")),
-        items(series.AddCounter("request_output_items_total", "Items of streamed output.")) {}
+      : first_output(series.Add(kFirstOutput)),
+        interval(series.Add(kOutputInterval)),
+        items(series.Add(kOutputItems)) {}
 
   DurationHistogram first_output;
   DurationHistogram interval;
@@ -90,10 +57,12 @@ struct ByteCounters {
 }  // namespace
 
 // What the copies of a ModelMetrics share.
-class Model final : public Sharded {
+class Model final : public Instrument {
  public:
   Model(const Registry& registry, std::string_view name, std::string_view version)
-      : registry_(registry), series_(registry.state(), {{"model", name}, {"version", version}}) {
+      : registry_(registry),
+        id_(IdOfSubject(ModelSubject(name, version), registry.state().series_limit())),
+        series_(registry.state(), {{kModelLabel, name}, {kVersionLabel, version}}) {
     OwnShard<RequestShard>(series_);  // Its gauges are to be seen before any request.
   }
 
@@ -107,14 +76,15 @@ class Model final : public Sharded {
 
   struct OutcomeSeries {
     Counter count;
-    DurationHistogram duration;
+    std::optional<DurationHistogram> duration;
   };
 
+  // How long a lost request took is lost with it.
   OutcomeSeries Declare(Outcome outcome) {
-    const Label label = {"outcome", kOutcomeNames[IndexOf(outcome)]};
-    return {series_.AddCounter("requests_total", "Requests that have finished.", {label}),
-            series_.AddDurations("request_duration_seconds",
-                                 "Time from arrival to finish, the queue included.", {label})};
+    const Label label = {kOutcomeLabel, NameOf(outcome)};
+    return {series_.Add(kRequests, {label}), outcome == Outcome::kLost
+                                                 ? std::nullopt
+                                                 : std::optional(series_.Add(kDuration, {label}))};
   }
 
   // Our clock drifts from steady_clock, so times cross between them as spans from now.
@@ -136,26 +106,18 @@ class Model final : public Sharded {
 
   const Registry registry_;
   const Clock clock_ = registry_.state().clock();
+  const SubjectId id_;
   SeriesSet series_;
   const std::array<OutcomeSeries, kOutcomeNames.size()> outcomes_ = {
-      Declare(Outcome::kOk), Declare(Outcome::kError), Declare(Outcome::kCancelled),
-      Declare(Outcome::kRejected)};
-  const DurationHistogram queue_duration_ =
-      series_.AddDurations("request_queue_duration_seconds",
-                           "Time from arrival to start, or to cancellation if sooner.");
-  const DurationHistogram device_runtime_ = series_.AddDurations(
-      "request_device_runtime_seconds", "A request's device time, added over its partitions.");
-  const ByteCounters bytes_ = {
-      series_.AddCounter("request_input_bytes_total", "Bytes that requests took in."),
-      series_.AddCounter("request_output_bytes_total", "Bytes that requests gave out.")};
-  const Histogram batch_size_{
-      &series_.Add({"batch_size",
-                    "Requests in a batch, without its padding.",
-                    Kind::kHistogram,
-                    GaugeMerge::kSum,
-                    {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096}})};
-  const Counter batch_padding_ =
-      series_.AddCounter("batch_padding_total", "Places in batches that held no request.");
+      Declare(Outcome::kOk),       Declare(Outcome::kError),   Declare(Outcome::kCancelled),
+      Declare(Outcome::kRejected), Declare(Outcome::kTimeout), Declare(Outcome::kLost)};
+  const DurationHistogram queue_duration_ = series_.Add(kQueueDuration);
+  const SecondsCounter run_time_ = series_.Add(kRunTime);
+  const DurationHistogram device_runtime_ = series_.Add(kDeviceRuntime);
+  const ByteCounters bytes_ = {series_.Add(kInputBytes), series_.Add(kOutputBytes)};
+  const Histogram batch_size_ =
+      series_.AddWithBounds(kBatchSize, {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096});
+  const Counter batch_padding_ = series_.Add(kBatchPadding);
   Lazy<StreamingSeries> streaming_;
 };
 
@@ -163,29 +125,30 @@ class Model final : public Sharded {
 class Model::Single final : public RequestContext, RuntimeClaim {
  public:
   Single(Model& model, RequestShard& shard, const RequestOptions& options)
-      : model_(model), shard_(shard) {
+      : RequestContext(model.id_), model_(model), shard_(shard) {
     if (!options.id.empty()) id_ = options.id;
     if (!options.trace_id.empty()) trace_id_ = options.trace_id;
     arrival_ = model.clock_.Now();
     if (options.arrival) arrival_ -= model.WaitedSince(*options.arrival);
     latest_ = arrival_;
-    const std::lock_guard lock(shard.lock);
-    ++shard.users;
-    access_id_ = shard.access_ids.Take();
-    ticket_ = shard.queued.Open({arrival_, {}});
+    LockedShard locked(shard);
+    locked.TakeHold();
+    access_id_ = shard.access_ids->Take();
+    shard.open.Open(in_open_, arrival_);
+    shard.queued.Open(in_state_, arrival_);
   }
 
   void Start(std::size_t batch_size) noexcept override {
     const Nanos now = model_.clock_.Now();
-    const std::lock_guard lock(shard_.lock);
-    if (outcome_) return;
+    const LockedShard locked(shard_);
+    if (outcome_ || (started_ && batch_size == 0)) return;
     if (batch_size > 0) batch_size_ = batch_size;
-    if (!started_) LeaveQueue(Advance(now));
+    MakeProgress(Advance(now));
   }
 
   void Finish(Outcome outcome) noexcept override {
     const Nanos now = model_.clock_.Now();
-    const std::lock_guard lock(shard_.lock);
+    const LockedShard locked(shard_);
     if (!outcome_) FinishAt(Advance(now), outcome);
   }
 
@@ -200,11 +163,11 @@ class Model::Single final : public RequestContext, RuntimeClaim {
     if (series == nullptr) return;
     series->items.Increment(items);
     Nanos now = model_.clock_.Now();
-    const std::lock_guard lock(shard_.lock);
+    const LockedShard locked(shard_);
     output_items_ += items;
     if (outcome_) return;
     now = Advance(now);
-    if (!started_) LeaveQueue(now);
+    MakeProgress(now);
     if (first_output_) {
       Observe(series->interval, now - last_output_);
     } else {
@@ -214,7 +177,7 @@ class Model::Single final : public RequestContext, RuntimeClaim {
   }
 
   RuntimeClaim* Claim() noexcept override {
-    const std::lock_guard lock(shard_.lock);
+    const LockedShard locked(shard_);
     ++claims_;
     return this;
   }
@@ -227,7 +190,7 @@ class Model::Single final : public RequestContext, RuntimeClaim {
     stats.output_bytes = output_bytes_;
     const Nanos now = model_.clock_.Now();
     stats.arrival = SteadyTime(model_.SteadyNow() - (now - arrival_));
-    const std::lock_guard lock(shard_.lock);
+    const LockedShard locked(shard_);
     stats.access_id = access_id_;
     stats.started = started_;
     stats.outcome = outcome_;
@@ -241,61 +204,72 @@ class Model::Single final : public RequestContext, RuntimeClaim {
   }
 
  private:
-  void Settle(std::optional<Nanos> runtime) noexcept override {
+  void Settle(std::optional<Nanos> runtime, std::optional<Nanos> now) noexcept override {
     if (runtime && *runtime < Nanos(0)) {
       model_.DropValue("a device runtime is negative");
       runtime.reset();
     }
-    std::unique_lock lock(shard_.lock);
-    --claims_;
-    if (runtime) device_runtime_ = device_runtime_.value_or(Nanos(0)) + *runtime;
-    ObserveRuntimeIfDue();
-    DeleteIfUnused(lock);
+    if (runtime && !now) now = model_.clock_.Now();
+    ThenDeleteIfUnused([&] {
+      --claims_;
+      if (runtime) device_runtime_ = device_runtime_.value_or(Nanos(0)) + *runtime;
+      if (runtime && started_ && !outcome_) MakeProgress(Advance(*now));
+      ObserveRuntimeIfDue();
+    });
   }
 
   void OnLastHandleGone() noexcept override {
-    std::unique_lock lock(shard_.lock);
-    if (!outcome_) {
+    ThenDeleteIfUnused([&] {
+      has_handles_ = false;
+      if (outcome_) return;
       FinishAt(Advance(model_.clock_.Now()),
                std::uncaught_exceptions() > 0 ? Outcome::kError : Outcome::kCancelled);
-    }
-    has_handles_ = false;
-    DeleteIfUnused(lock);
+    });
   }
 
-  void DeleteIfUnused(std::unique_lock<SpinLock>& lock) {
-    if (has_handles_ || claims_ > 0) return;
-    model_.Leave(shard_, lock);
+  template <typename Change>
+  void ThenDeleteIfUnused(const Change& change) {
+    {
+      LockedShard locked(shard_);
+      change();
+      if (has_handles_ || claims_ > 0) return;
+      locked.ReleaseHold();
+    }
     delete this;
   }
 
   // The clock is read outside the lock, so readings may arrive a little out of order.
   Nanos Advance(Nanos now) { return latest_ = std::max(latest_, now); }
 
-  void LeaveQueue(Nanos now) {
-    // In this order, the request is at no time in neither state.
-    const OpenWork::Ticket running = shard_.running.Open({arrival_, {}});
-    CloseTicket();
-    ticket_ = running;
+  // Here and in FinishAt, a request leaves one count before it joins the next. A process that dies
+  // in between thus never has it counted twice.
+  void MakeProgress(Nanos now) {
+    if (started_) return shard_.running.Refresh(in_state_, now);
+    shard_.queued.Close(in_state_);
+    shard_.running.Open(in_state_, now);
     started_ = true;
     queue_duration_ = now - arrival_;
     Observe(model_.queue_duration_, queue_duration_);
+    NoteStartOnThisThread();
   }
 
   void FinishAt(Nanos now, Outcome outcome) {
     outcome_ = outcome;
+    const Nanos duration = now - arrival_;
     const OutcomeSeries& series = model_.outcomes_[IndexOf(outcome)];
+    (started_ ? shard_.running : shard_.queued).Close(in_state_);
     series.count.Increment();
-    Observe(series.duration, now - arrival_);
-    // Callers who give up on a stuck queue are its longest waits.
-    if (!started_ && outcome == Outcome::kCancelled)
-      Observe(model_.queue_duration_, now - arrival_);
+    shard_.open.Close(in_open_);
+    if (series.duration) Observe(*series.duration, duration);
+    if (IndexOf(outcome) <= IndexOf(Outcome::kError))
+      model_.run_time_.Add(duration - queue_duration_);
+    if (started_) {
+      NoteFinishOnThisThread();
+    } else if (outcome == Outcome::kCancelled || outcome == Outcome::kTimeout) {
+      // Callers who give up on a stuck queue are its longest waits.
+      Observe(model_.queue_duration_, duration);
+    }
     ObserveRuntimeIfDue();
-    CloseTicket();
-  }
-
-  void CloseTicket() {
-    if (ticket_ != OpenWork::kNone) (started_ ? shard_.running : shard_.queued).Close(ticket_);
   }
 
   void ObserveRuntimeIfDue() {
@@ -327,7 +301,8 @@ class Model::Single final : public RequestContext, RuntimeClaim {
   std::optional<Outcome> outcome_;
   std::uint64_t output_items_ = 0;
   std::size_t batch_size_ = 0;
-  OpenWork::Ticket ticket_;
+  OpenWork::Entry in_open_;
+  OpenWork::Entry in_state_;
   std::uint32_t claims_ = 0;
   bool started_ = false;
   bool has_handles_ = true;
@@ -337,8 +312,8 @@ class Model::Single final : public RequestContext, RuntimeClaim {
 // Passes all but bytes on to its members.
 class Model::Batch final : public RequestContext {
  public:
-  Batch(const ByteCounters& bytes, std::vector<Request> members)
-      : bytes_(bytes), members_(std::move(members)) {}
+  Batch(const Model& model, std::vector<Request> members)
+      : RequestContext(model.id_), bytes_(model.bytes_), members_(std::move(members)) {}
 
   void Start(std::size_t batch_size) noexcept override {
     ForEach([&](RequestContext& member) { member.Start(batch_size); });
@@ -373,8 +348,8 @@ class Model::Batch final : public RequestContext {
 
  private:
   struct Claims final : RuntimeClaim {
-    void Settle(std::optional<Nanos> runtime) noexcept override {
-      for (RuntimeClaim* const claim : each) claim->Settle(runtime);
+    void Settle(std::optional<Nanos> runtime, std::optional<Nanos> now) noexcept override {
+      for (RuntimeClaim* const claim : each) claim->Settle(runtime, now);
       delete this;
     }
 
@@ -410,7 +385,7 @@ Request Model::StartBatch(std::vector<Request> requests, std::size_t padded_size
   } else if (padded_size > 0) {
     DropValue("a batch's padded size is less than its size");
   }
-  auto* const batch = new Batch(bytes_, std::move(requests));
+  auto* const batch = new Batch(*this, std::move(requests));
   batch->Start(size);
   return batch->FirstHandle();
 } catch (const std::bad_alloc&) {
@@ -423,7 +398,7 @@ using internal::Model;
 
 ModelMetrics::ModelMetrics(std::string_view name, std::string_view version,
                            const Registry& registry)
-    : model_(new Model(registry, name, version), Model::OnLastHandleGone) {}
+    : model_(Model::Make<Model>(registry, name, version)) {}
 
 Request ModelMetrics::Receive(const RequestOptions& options) const noexcept {
   return model_ == nullptr ? Request() : model_->Receive(options);

@@ -60,7 +60,7 @@ void Request::AddOutputBytes(std::uint64_t bytes) const noexcept {
 void Request::AddDeviceRuntime(std::chrono::nanoseconds runtime) const noexcept {
   RequestContext* const context = RequestContext::Of(*this);
   if (RuntimeClaim* const claim = context == nullptr ? nullptr : context->Claim()) {
-    claim->Settle(runtime);
+    claim->Settle(runtime, std::nullopt);
   }
 }
 

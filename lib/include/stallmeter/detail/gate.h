@@ -1,14 +1,23 @@
 #pragma once
 
-// Not API. It is public only so that a switched-off instrument costs its caller one branch.
+// Not API. It is public only so that handles need no memory of their own, and a switched-off
+// instrument costs its caller one branch.
 
 #include <atomic>
 #include <cstdint>
 #include <memory>
 
+#include "stallmeter/detail/origin.h"
+
 namespace stallmeter::internal {
 
-struct Shard;
+class Shard;
+
+// What open work has of its instrument, which it keeps alive. In a forked child it is void.
+struct Hold {
+  Shard* shard = nullptr;
+  Origin origin;
+};
 
 // Bits that say what an instrument is to do. 0 means nothing.
 using Gate = std::atomic<std::uint8_t>;
