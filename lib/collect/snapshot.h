@@ -72,6 +72,8 @@ class Snapshot {
   std::span<Sample> mutable_samples(std::string_view name);
   // For a gauge that counts open work: how much of it processes have left open at their end, ever.
   std::span<const Sample> abandoned(std::string_view name) const;
+  // Keeps the store's series' labels alive. While it stays the same, so do their addresses.
+  const std::shared_ptr<const void>& stored_names() const { return names_.front(); }
   // Differs between two Snapshots if the store was replaced.
   int store_number() const { return store_number_; }
 

@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,8 +24,12 @@ class DiagnosisGauges {
   const std::vector<FamilySnapshot>& families() const { return families_; }
 
  private:
-  // With each verdict in turn, and then with none.
-  using SubjectLabels = std::shared_ptr<const std::vector<LabelSet>>;
+  struct SubjectLabels {
+    std::shared_ptr<const std::vector<LabelSet>>
+        by_verdict;  // With each in turn, and then with none.
+    std::optional<Cause> cause;
+    std::shared_ptr<const LabelSet> with_cause;
+  };
   using Key = std::pair<std::string, std::string>;  // The subject and the rank.
 
   LabelSet MakeLabels(const Finding& finding, std::vector<Label> labels) const;

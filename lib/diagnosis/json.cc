@@ -14,6 +14,16 @@ Json OrNull(const std::optional<T>& value) {
 
 Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json OrNull(const std::optional<Cause>& cause) { return cause ? Json(CauseName(*cause)) : Json(); }
+
+Json OrNull(const std::optional<Advice>& advice) {
+  if (!advice) return {};
+  const bool more_workers = advice->workers > 0;
+  return {{"workers", more_workers ? Json(advice->workers) : Json()},
+          {"speedup", more_workers ? Json(advice->speedup) : Json()},
+          {"text", advice->text}};
+}
+
 Json ToValue(const OpSummary& op) {
   return {{"id", op.id},
           {"type", op.type},
@@ -46,14 +56,16 @@ Json ToList(const std::vector<T>& items) {
 }
 
 Json ToValue(const Finding& finding) {
-  const auto& advice = finding.advice;
   return {{"subject", finding.subject},
           {"rank", OrNull(finding.rank)},
           {"partner", OrNull(finding.partner)},
           {"verdict", VerdictName(finding.verdict)},
+          {"cause", OrNull(finding.cause)},
+          {"loss", OrNull(finding.loss)},
           {"evidence", finding.evidence},
           {"limits", finding.limits},
           {"stalled_in", OrNull(finding.stalled_in)},
+          {"had_failures", finding.had_failures},
           {"straggler", finding.straggler},
           {"input_wait", OrNull(finding.input_wait)},
           {"device", OrNull(finding.device)},
@@ -62,10 +74,7 @@ Json ToValue(const Finding& finding) {
           {"mean_seconds", OrNull(finding.mean_seconds)},
           {"slow_op_id", OrNull(finding.slow_op_id)},
           {"slow_op_type", OrNull(finding.slow_op_type)},
-          {"advice", advice ? Json{{"workers", advice->workers},
-                                   {"speedup", advice->speedup},
-                                   {"text", advice->text}}
-                            : Json()},
+          {"advice", OrNull(finding.advice)},
           {"ops", ToList(finding.ops)},
           {"trend", ToList(finding.trend)}};
 }
@@ -76,6 +85,9 @@ std::string Diagnosis::ToJson() const {
   const Finding none;
   const Finding& first = findings.empty() ? none : findings.front();
   const Json json = {{"verdict", VerdictName(first.verdict)},
+                     {"cause", OrNull(first.cause)},
+                     {"loss", OrNull(first.loss)},
+                     {"advice", OrNull(first.advice)},
                      {"subject", OrNull(first.subject)},
                      {"slow_op_id", OrNull(first.slow_op_id)},
                      {"window_seconds", window_seconds},

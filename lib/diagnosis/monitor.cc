@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "diagnosis/ranks.h"
 #include "subjects/snapshot.h"
 
 namespace stallmeter {
@@ -59,16 +58,9 @@ void Monitor::Take(const Snapshot& snapshot) {
   if (diagnosis_ != nullptr && snapshot.time() < *taken_at_) return;
   const Nanos start = ThreadCpuTime();
   const std::shared_ptr<const Config> config = registry_.config().Get();
-  const auto& settings = config->diagnosis;
-  const double elapsed = taken_at_ ? ToSeconds(snapshot.time() - *taken_at_) : kForever;
   taken_at_ = snapshot.time();
-
-  const std::map<std::string, RankReading> readings = ReadRanks(snapshot);
-  std::erase_if(ranks_, [&](const auto& entry) { return !readings.contains(entry.first); });
-  for (const auto& [rank, reading] : readings) {
-    ranks_[rank].Advance(reading, elapsed, ToSeconds(settings.window));
-  }
-  auto diagnosis = std::make_shared<Diagnosis>(JudgeRanks(ranks_, ToSeconds(settings.stall_after)));
+  if (std::exchange(store_number_, snapshot.store_number()) != snapshot.store_number()) judge_ = {};
+  auto diagnosis = std::make_shared<Diagnosis>(judge_.Take(snapshot, *config));
   gauges_ = std::make_shared<DiagnosisGauges>(*diagnosis, config->labels, gauges_.get());
   diagnosis_ = std::move(diagnosis);
   judge_cost_ = ThreadCpuTime() - start;

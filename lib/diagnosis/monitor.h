@@ -1,15 +1,13 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string>
 
 #include "base/threads.h"
 #include "collect/snapshot.h"
 #include "diagnosis/gauges.h"
-#include "diagnosis/window.h"
+#include "diagnosis/judge.h"
 #include "record/registry_state.h"
 #include "stallmeter/diagnosis.h"
 
@@ -37,7 +35,8 @@ class Monitor {
 
   RegistryState& registry_;
   mutable std::mutex mutex_;  // Guards the rest.
-  std::map<std::string, Window> ranks_;
+  Judge judge_;
+  int store_number_ = 0;
   std::optional<Nanos> taken_at_;
   std::shared_ptr<const Diagnosis> diagnosis_;
   std::shared_ptr<const DiagnosisGauges> gauges_;

@@ -2,7 +2,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "diagnosis/rules.h"
+#include "diagnosis/causes.h"
+#include "diagnosis/pipeline_rules.h"
 #include "diagnosis/words.h"
 
 namespace stallmeter {
@@ -57,6 +58,7 @@ Diagnosis JudgeProfile(const Profile& profile, const std::string& name) {
              Cat("Too little evidence: ", fault.empty() ? counted : fault, '.'));
   } else {
     JudgeQueues(summary, std::nullopt, finding);
+    AddGeneralAdvice(finding);
     if (samples < kFewSamples) finding.limits.push_back(Cat("There are only ", counted, '.'));
   }
   return {static_cast<double>(samples - warm_up) * profile.interval_ms / 1e3, {std::move(finding)}};

@@ -1,61 +1,52 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
+#include <cstddef>
+#include <cstdint>
 #include <deque>
-#include <map>
-
-#include "diagnosis/reading.h"
-#include "diagnosis/source.h"
 
 namespace stallmeter::internal {
 
-// What one rank did lately. Its time stands still during a Pause, and after a job's last epoch, so
-// that neither waters down the verdict. Its size depends only on the number of sources.
+// The recent time over which something is judged, in slices. What happened in each is kept by
+// those who follow a subject, under the slice's id.
 class Window {
  public:
-  using Sources = std::map<SourceKey, Source>;
+  using SliceId = std::uint64_t;
 
   struct Slice {
-    void Add(const Slice& other);
-    // Zeros if the source added nothing.
-    Totals Of(const Source& source) const;
-
     double seconds = 0;
-    bool timed = true;  // False if it reaches back to an unknown time.
-    absl::flat_hash_map<Source*, Totals> added;
+    bool counts = true;  // If not, neither does what happened in it.
+    bool timed = true;   // False if it reaches back to an unknown time.
+    bool has_work = false;
   };
 
-  // `elapsed` is kForever for the first reading.
-  void Advance(const RankReading& reading, double elapsed, double length);
+  void set_length(double seconds) { length_ = seconds; }
 
-  const Sources& sources(SourceKind kind) const { return sources_[static_cast<int>(kind)]; }
+  // Each returns the slice that holds the new time.
+  SliceId Add(Slice slice);
+  // For time that counts only if more is added within the window's length. After that length, the
+  // window is empty.
+  SliceId AddIfWorkResumes(double seconds);
+
+  // For what turns out not to count: all so far, or at least the newest `seconds`.
+  void Clear();
+  void Retract(double seconds);
+
+  // Oldest first.
   const std::deque<Slice>& slices() const { return slices_; }
+  SliceId first_id() const { return first_id_; }
   double seconds() const { return seconds_; }
-  // From the first slice to which the source added anything to the last, both included.
-  double SecondsAtWork(const Source& source) const;
   // Whether seconds() covers all that the window holds.
   bool timed() const { return slices_.empty() || slices_.front().timed; }
-  double pause_age() const { return pause_.gauges[kOldestAge]; }
-  // Whether the job has closed its epochs, and the window waits for more.
-  bool resting() const { return resting_; }
 
  private:
-  void MatchSources(const Readings& readings, Sources& sources);
-  Slice AdvanceSources(const RankReading& reading, const Interval& interval);
-  double ReadPause(const RankReading& reading, double elapsed);
-  double JobSeconds(const RankReading& reading, const Interval& interval) const;
-  bool HasFinished(SourceKind kind) const;
-  bool IsResting() const;
-  void Append(Slice slice, double length);
-  void Trim(double length);
+  SliceId last_id() const { return first_id_ + slices_.size() - 1; }
+  void DropOldest(std::size_t count);
+  void Trim();
 
-  ByKind<Sources> sources_;
-  double finished_ = 0;  // By all sources, ever.
-  Reading pause_;
-  std::deque<Slice> slices_;  // Oldest first.
-  Slice rest_;                // Joins the window only if the job goes on.
-  bool resting_ = false;
+  double length_ = 0;
+  std::deque<Slice> slices_;
+  SliceId first_id_ = 0;
+  bool last_awaits_work_ = false;
   double seconds_ = 0;
 };
 

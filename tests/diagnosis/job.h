@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <string>
+#include <thread>
 
 #include "stallmeter/device.h"
 #include "stallmeter/diagnosis.h"
@@ -12,6 +13,8 @@ namespace stallmeter {
 
 inline void PrintTo(Verdict verdict, std::ostream* out) { *out << VerdictName(verdict); }
 
+inline void PrintTo(Cause cause, std::ostream* out) { *out << CauseName(cause); }
+
 namespace test {
 
 // The seconds of one training step.
@@ -20,6 +23,10 @@ struct Step {
   double host = 0;
   double device = 0;
 };
+
+inline constexpr Step kHealthy = {0.005, 0.495, 0};
+inline constexpr Step kHungry = {0.25, 0.25, 0};
+inline constexpr Step kOnDevice = {0.005, 0.015, 0.48};
 
 // Plays jobs on the manual clock, under a Monitor that looks each second, as a Server's does.
 class JobTest : public RegistryTest {
@@ -36,9 +43,16 @@ class JobTest : public RegistryTest {
     }
   }
 
-  void RunDevice(double seconds) {
-    const DeviceTimer timer = forward.TimeBlocking();
+  void RunOn(const DeviceOpMetrics& op, double seconds) {
+    const DeviceTimer timer = op.TimeBlocking();
     Pass(seconds);
+  }
+  void RunDevice(double seconds) { RunOn(forward, seconds); }
+
+  // For work that belongs to no loop or request of this thread's.
+  template <typename Work>
+  static void OnAnotherThread(const Work& work) {
+    std::thread(work).join();
   }
 
   void Run(const IteratorMetrics& iterator, int steps, Step step) {

@@ -6,6 +6,7 @@
 namespace stallmeter::test {
 namespace {
 
+using ::testing::Contains;
 using ::testing::HasSubstr;
 using enum Verdict;
 
@@ -141,11 +142,191 @@ TEST_F(ServingTest, ALongStreamIsFineUntilItStops) {
   EXPECT_EQ(Model().verdict, kStalled);
 }
 
-TEST_F(ServingTest, OneOldRequestAmongManyAnsweredIsNoStall) {
+TEST_F(ServingTest, OneRequestThatHangsAmongManyAnsweredIsAStallOfSome) {
   const Request old = model.Receive();
   old.Start();
-  Serve(200, 1, 1, {0.1, 0.4, 0});
+  Serve(110, 1, 1, {0.1, 0.4, 0});
   EXPECT_EQ(Model().verdict, kOk);
+  Serve(20, 1, 1, {0.1, 0.4, 0});
+  EXPECT_EQ(Model().verdict, kStalled);
+  EXPECT_EQ(Model().cause, Cause::kSomeRequests);
+  old.Finish();
+  EXPECT_EQ(Model().verdict, kOk);
+}
+
+TEST_F(ServingTest, SoIsOneThatNeverLeavesTheQueue) {
+  const Request forgotten = model.Receive();
+  Serve(130, 1, 1, {0.1, 0.4, 0});
+  EXPECT_EQ(Model().cause, Cause::kSomeRequests);
+  EXPECT_EQ(Model().stalled_in, "queue");
+}
+
+TEST_F(ServingTest, OutputsAndDeviceWorkAreTheProgressOfALongRequestAmongShortOnes) {
+  const Request stream = model.Receive();
+  const Request video = model.Receive();
+  video.Start();
+  for (int i = 0; i < 20; ++i) {
+    stream.AddOutput();
+    video.AddDeviceRuntime(std::chrono::seconds(1));
+    Serve(20, 1, 1, {0.1, 0.4, 0});
+    ASSERT_EQ(Model().verdict, kOk);
+  }
+  video.Finish();
+  Serve(200, 1, 1, {0.1, 0.4, 0});
+  EXPECT_EQ(Model().cause, Cause::kSomeRequests);
+}
+
+TEST_F(ServingTest, ARequestIsNoStallWhileItIsAsLongAsOthersThatEndedWell) {
+  for (int i = 0; i < 3; ++i) {
+    const Request report = model.Receive();
+    report.Start();
+    Serve(160, 1, 1, {0.1, 0.4, 0});
+    EXPECT_EQ(Model().verdict, i < 2 ? kStalled : kOk);
+    report.Finish();
+  }
+}
+
+TEST_F(ServingTest, APauseStallsNoRequest) {
+  const Request old = model.Receive();
+  old.Start();
+  {
+    const Pause reload(registry);
+    Pass(100);
+  }
+  Serve(100, 1, 1, kQuick);
+  EXPECT_EQ(Model().verdict, kOk);
+}
+
+TEST_F(ServingTest, ItFailsFromFiveRequestsAndOneInTwenty) {
+  const auto fail = [&](int count, Outcome outcome) {
+    for (int i = 0; i < count; ++i) model.Receive().Finish(outcome);
+  };
+  Serve(40, 1, 1, kQuick);
+  fail(4, Outcome::kError);
+  EXPECT_EQ(Model().verdict, kOk);
+  EXPECT_THAT(Model().evidence, HasSubstr("4 had an error"));
+  fail(1, Outcome::kTimeout);
+  EXPECT_EQ(Model().verdict, kFailing);
+  EXPECT_EQ(Model().cause, Cause::kErrors);
+  EXPECT_DOUBLE_EQ(Model().loss.value(), 5.0 / 45);
+  Serve(56, 1, 1, kQuick);
+  EXPECT_EQ(Model().verdict, kOk);
+  fail(5, Outcome::kTimeout);
+  EXPECT_EQ(Model().cause, Cause::kTimeouts);
+}
+
+TEST_F(ServingTest, AFewRequestsThatAllFailOrAreAllGivenUpShowNoHealth) {
+  Serve(10, 1, 1, kQuick);
+  Pass(100);
+  model.Receive().Finish(Outcome::kError);
+  EXPECT_EQ(Model().verdict, kUnknown);
+  Serve(3, 1, 1, kQuick);
+  EXPECT_EQ(Model().verdict, kOk);
+  for (int i = 0; i < 30; ++i) model.Receive().Finish(Outcome::kCancelled);
+  EXPECT_EQ(Model().verdict, kUnknown);
+}
+
+TEST_F(ServingTest, WorkersThatDieWithRequestsFailAndRecycledOnesDoNot) {
+  for (const Verdict verdict : {kOk, kFailing}) {
+    for (int worker = 0; worker < 6; ++worker, Pass(1)) {
+      ASSERT_TRUE(InChild([&] {
+        for (int i = 0; i < 3; ++i) model.Receive().Finish();
+        if (verdict == kFailing) queue.push_back(model.Receive());
+      }));
+    }
+    EXPECT_EQ(Model().verdict, verdict);
+  }
+  EXPECT_EQ(Model().cause, Cause::kProcessDied);
+}
+
+TEST_F(ServingTest, TheRunTimeIsThatOfTheRequestsThatRan) {
+  Serve(30, 5, 1, {0, 1, 0});
+  EXPECT_EQ(Model().cause, Cause::kOverload);
+  EXPECT_THAT(Model().evidence, HasSubstr("run for 1 s"));
+}
+
+TEST_F(ServingTest, AQueueThatStandsAtTenRunsAndASecondIsABacklog) {
+  for (const auto& [length, verdict] : {std::pair(8U, kOk), {30, kBacklogged}}) {
+    while (queue.size() < length) queue.push_back(model.Receive());
+    Serve(700, 1, 1, {0, 0.2, 0});
+    EXPECT_EQ(Model().verdict, verdict) << length;
+  }
+  EXPECT_NEAR(Model().loss.value(), 30.0 / 31, 0.01);
+}
+
+TEST_F(ServingTest, ABatcherThatWaitsLongToFillIsNeitherBackloggedNorStalled) {
+  Configure("diagnosis: {window: 20s, stall_after: 5s}");
+  for (int batch = 0; batch < 6; ++batch) {
+    for (int i = 0; i < 40; ++i, Pass(0.15)) {
+      queue.push_back(model.Receive());
+      ASSERT_TRUE(batch < 1 || Model().verdict == kOk) << Model().evidence;
+    }
+    for (const Request& request : queue) request.Start();
+    Pass(0.05);
+    for (const Request& request : std::exchange(queue, {})) request.Finish();
+  }
+}
+
+TEST_F(ServingTest, AQueueBehindAStreamThatDoesNotEndIsABacklog) {
+  Serve(50, 1, 1, kQuick);
+  const Request endless = model.Receive();
+  queue.push_back(model.Receive());
+  for (int token = 0; token < 100; ++token, Pass(0.1)) endless.AddOutput();
+  EXPECT_EQ(Model().cause, Cause::kLongRequest);
+}
+
+TEST_F(ServingTest, AWaitBehindAStreamOfTheUsualLengthIsNot) {
+  for (int round = 0; round < 6; ++round) {
+    queue.push_back(model.Receive());
+    if (round == 0) queue.push_back(model.Receive());
+    for (int token = 0; token < 60; ++token, Pass(0.5)) queue.front().AddOutput();
+    EXPECT_EQ(Model().verdict, kOk) << Model().evidence;
+    queue.front().Finish();
+    queue.pop_front();
+  }
+}
+
+TEST_F(ServingTest, ABatcherIsDeviceBoundOnlyWithItsPlacesFull) {
+  for (int round = 0; round < 200; ++round) Serve(1, 1 + round % 4, 4, {0.002, 0, 0.1});
+  EXPECT_EQ(Model().verdict, kOk);
+  EXPECT_THAT(Model().limits, Contains(HasSubstr("it ran 2.5 requests at a time, and can run 4")));
+  Serve(700, 4, 4, {0.002, 0, 0.1});
+  EXPECT_EQ(Model().cause, Cause::kCompute);
+}
+
+TEST_F(ServingTest, AModelHasOnlyTheDeviceWorkOfItsOwnRequests) {
+  const ModelMetrics heavy("heavy", registry);
+  for (int round = 0; round < 100; ++round) {
+    DeviceTimer timer;
+    const Request request = heavy.Receive();
+    OnAnotherThread([&] {
+      const RequestScope scope(request);
+      timer = forward.TimeBlocking();
+    });
+    Serve(2, 1, 1, kQuick);
+    request.Finish();
+  }
+  EXPECT_EQ(Find("model/heavy").verdict, kDeviceBound);
+  EXPECT_EQ(Model().verdict, kOk);
+  EXPECT_EQ(Model().device_busy, std::nullopt);
+}
+
+TEST_F(ServingTest, WorkBetweenRequestsIsNoModels) {
+  for (int round = 0; round < 100; ++round, RunDevice(1)) Serve(1, 1, 1, {0, 0.01, 0});
+  EXPECT_EQ(Model().verdict, kOk);
+  EXPECT_THAT(Model().limits, Contains(HasSubstr("no request was current")));
+}
+
+TEST_F(ServingTest, TwoModelsThatFillADeviceShareIt) {
+  const ModelMetrics second("second", registry);
+  for (int round = 0; round < 100; ++round) {
+    Serve(1, 1, 1, {0, 0, 0.1});
+    const RequestScope scope(second.Receive());
+    RunDevice(0.1);
+    Request::Current().Finish();
+  }
+  EXPECT_EQ(Model().cause, Cause::kShared);
+  EXPECT_NEAR(Model().loss.value(), 0.5, 0.01);
 }
 
 TEST_F(ServingTest, AMonitorThatComesLateHasRatesWithinSeconds) {
@@ -173,7 +354,7 @@ TEST_F(ServingTest, AModelWhoseOutcomesOverflowIsUnknownAndSaysWhy) {
 
 TEST_F(ServingTest, ModelsWithOneSubjectGiveOneSetOfGauges) {
   const ModelMetrics namesake("resnet/2", registry);
-  EXPECT_EQ(Metrics(registry).Series("stallmeter_verdict").size(), 8);
+  EXPECT_EQ(Metrics(registry).Series("stallmeter_verdict").size(), 9);
 }
 
 TEST_F(ServingTest, AnIdleDeviceIsNoFaultOfAServer) {

@@ -47,6 +47,7 @@ TEST_F(SlowOpTest, AdvisesWorkersUpToTheConsumersSpeed) {
   Play({16, 0, 1 - 1 / 2.1, 0.2, 1});
   for (const Finding& finding : {Pipeline(), Find("iterator/train")}) {
     EXPECT_EQ(finding.verdict, kInputBound);
+    EXPECT_EQ(finding.cause, Cause::kSlowOp);
     EXPECT_EQ(finding.slow_op_id, decode.id());
     EXPECT_EQ(finding.advice.value().text,
               "decode has 2 workers; with 5, throughput rises about 2.1x, and then the consumer "
@@ -87,10 +88,10 @@ TEST_F(SlowOpTest, AdviceIsABoundWhereAnOpReportsNoWork) {
   EXPECT_THAT(Pipeline().advice.value().text, HasSubstr("rises up to 2x"));
 }
 
-TEST_F(SlowOpTest, NamesTheOpWithNoAdviceFromQueuesAlone) {
+TEST_F(SlowOpTest, NamesTheOpWithNoFiguresFromQueuesAlone) {
   Play({0, 0, 0.5});
   EXPECT_EQ(Pipeline().slow_op_type, "read");
-  EXPECT_FALSE(Pipeline().advice);
+  EXPECT_EQ(Pipeline().advice.value().workers, 0);
 }
 
 TEST_F(SlowOpTest, BlamesNoOpWhileTheJobDoesNotWait) {
@@ -107,7 +108,59 @@ TEST_F(SlowOpTest, NamesTheOpInWhichTheInputHangs) {
   for (int i = 0; i < 130; ++i, Pass(0.5)) pipeline.Sample();
   EXPECT_EQ(Pipeline().verdict, kStalled);
   EXPECT_EQ(Pipeline().slow_op_id, decode.id());
-  EXPECT_FALSE(Pipeline().advice);
+  EXPECT_EQ(Pipeline().advice.value().workers, 0);
+}
+
+TEST_F(SlowOpTest, AHangBesideFinishedItemsIsOneWorkerHoldingUpTheOrder) {
+  Play({16, 16, 0, 0.2, 0.2});
+  const IteratorCall call = train.RecordStart();
+  decode.SetQueueSize(12);
+  for (int i = 0; i < 130; ++i, Pass(0.5)) pipeline.Sample();
+  EXPECT_THAT(Pipeline().evidence, HasSubstr("One worker of decode (op 1) holds up the order"));
+}
+
+TEST_F(JobTest, APipelineWhoseCallbackStartsToThrowIsUnknownUntilItStops) {
+  bool broken = false;
+  const PipelineMetrics pipeline("load", registry);
+  pipeline.AddOp("read", {{}, 1, 16, [&]() -> std::size_t {
+                            return broken ? throw std::runtime_error("gone") : 16;
+                          }});
+  for (const Verdict verdict : {kOk, kUnknown, kOk}) {
+    broken = verdict == kUnknown;
+    for (int i = 0; i < 10; ++i, Pass(0.5)) pipeline.Sample();
+    EXPECT_EQ(Find("pipeline/load").verdict, verdict);
+  }
+}
+
+TEST_F(JobTest, ACallbackThatThrowsNowAndThenCostsNoVerdict) {
+  int calls = 0;
+  const PipelineMetrics pipeline("load", registry);
+  pipeline.AddOp("read", {{}, 1, 16, [&]() -> std::size_t {
+                            return ++calls % 10 == 0 ? throw std::runtime_error("gone") : 16;
+                          }});
+  for (int i = 0; i < 200; ++i, Pass(0.1)) pipeline.Sample();
+  EXPECT_EQ(Find("pipeline/load").verdict, kOk);
+}
+
+TEST_F(SlowOpTest, BesideAWatchedLoaderOfItsNameTheOneThatIsBehindIsNamed) {
+  const PipelineMetrics watched("train", registry);
+  const PipelineOp loader = watched.AddOp("DataLoader", {{}, 2, 4, {}});
+  watched.AddOp("Consumer", {{loader}, 1, 0, {}});
+  const auto play = [&](const Load& load) {
+    for (int i = 0; i < 700; ++i, watched.Sample()) Play(load, 1);
+  };
+  play({16, 0, 0.5});
+  EXPECT_EQ(Find("iterator/train").slow_op_type, "decode");
+  play({16, 16, 0.5});
+  EXPECT_EQ(Find("iterator/train").slow_op_type, "DataLoader");
+}
+
+TEST_F(SlowOpTest, TwoPipelinesWithOneNameAreSaidToBe) {
+  train = {};
+  const PipelineMetrics namesake("train", registry);
+  namesake.AddOp("other", {{}, 1, 4, {}});
+  Play({16, 0, 0});
+  EXPECT_THAT(Pipeline().evidence, HasSubstr("two pipelines"));
 }
 
 TEST_F(SlowOpTest, FollowsAPipelineThatIsBuiltAnewForEachEpoch) {

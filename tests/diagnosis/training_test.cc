@@ -12,10 +12,6 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using enum Verdict;
 
-constexpr Step kHealthy = {0.005, 0.495, 0};
-constexpr Step kHungry = {0.25, 0.25, 0};
-constexpr Step kOnDevice = {0.005, 0.015, 0.48};
-
 class TrainingTest : public JobTest {
  protected:
   Finding Train() const { return Find("iterator/train"); }
@@ -49,6 +45,8 @@ TEST_P(AnyTrainingTest, IsInputBoundWithItsLoss) {
   EXPECT_EQ(finding.verdict, kInputBound);
   EXPECT_NEAR(finding.input_wait.value(), 0.5, 0.02);
   EXPECT_THAT(finding.evidence, HasSubstr("The loss is at most 49%"));
+  EXPECT_NEAR(finding.loss.value(), 0.5, 0.02);
+  EXPECT_THAT(Diagnose(registry).ToText(), HasSubstr("2.1 steps a second"));
 }
 
 TEST_P(AnyTrainingTest, ASlowFirstCallIsStartUp) {
@@ -77,6 +75,8 @@ TEST_P(AnyTrainingTest, AHostThatWaitsBehindABusyDeviceLosesNothing) {
 TEST_P(AnyTrainingTest, IsHostBoundWhenInputExplainsUnderHalfOfTheIdleDevice) {
   Run(train, 40, {0.15, 0.45, 0.4});
   EXPECT_EQ(Train().verdict, kHostBound);
+  EXPECT_EQ(Train().cause, Cause::kHostCode);
+  EXPECT_NEAR(Train().loss.value(), 0.45, 0.01);
   Run(train, 70, {0.35, 0.25, 0.4});
   EXPECT_EQ(Train().verdict, kInputBound);
 }
@@ -89,6 +89,7 @@ TEST_P(AnyTrainingTest, StallsInTheInput) {
   Pass(2);
   EXPECT_EQ(Train().verdict, kStalled);
   EXPECT_EQ(Train().stalled_in, "input");
+  EXPECT_EQ(Train().cause, Cause::kInput);
   call.RecordStop();
   EXPECT_NE(Train().verdict, kStalled);
 }
@@ -255,26 +256,35 @@ TEST_F(TrainingTest, TimeBetweenEpochsIsNoPartOfAUsualStep) {
   EXPECT_EQ(Find("iterator/validate").verdict, kStalled);
 }
 
-TEST_F(TrainingTest, WarnsOfLaunchGapsUnlessCudaWorkOutlastsItsScope) {
+TEST_F(TrainingTest, ACudaTimerProvesNoBusyDeviceUnlessItsWorkOutlastsItsScope) {
   const auto counter = [&](const char* name) {
     return CounterFamily(name, "As the CUDA backend counts.", {"device"}, registry).With({"gpu:0"});
   };
   Run(train, 40, kOnDevice);
   counter("stallmeter_device_stream_timers_total").Increment(40);
   EXPECT_THAT(Train().limits, Contains(HasSubstr("launch gaps")));
+  EXPECT_EQ(Train().verdict, kUnknown);
   counter("stallmeter_device_stream_timers_outlasting_total").Increment(39);
+  EXPECT_EQ(Train().verdict, kDeviceBound);
   EXPECT_THAT(Train().limits, IsEmpty());
 }
 
-TEST_F(TrainingTest, ScrapesCarryOneVerdictOfEight) {
+TEST_F(TrainingTest, ScrapesCarryOneVerdictOfNineAndItsCause) {
   Run(train, 20, kHungry);
   const Metrics metrics(registry);
   const Labels subject = {{"subject", "iterator/train"}};
-  EXPECT_EQ(metrics.Series("stallmeter_verdict", subject).size(), 8);
+  EXPECT_EQ(metrics.Series("stallmeter_verdict", subject).size(), 9);
   EXPECT_EQ(metrics.Value("stallmeter_verdict", subject), 1);
   EXPECT_EQ(metrics.Value("stallmeter_verdict", {{"verdict", "input_bound"}}), 1);
   EXPECT_EQ(metrics.Value("stallmeter_straggler", subject), 0);
   EXPECT_NEAR(metrics.Value("stallmeter_input_wait_ratio", subject).value(), 0.5, 0.02);
+  EXPECT_NEAR(metrics.Value("stallmeter_loss_ratio", subject).value(), 0.5, 0.02);
+  EXPECT_EQ(metrics.Value("stallmeter_cause"), std::nullopt);
+  Run(train, 130, kOnDevice);
+  EXPECT_EQ(Value("stallmeter_cause", {{"cause", "compute"}}), 1);
+  Pass(62);
+  ASSERT_EQ(Metrics(registry).Series("stallmeter_cause").size(), 1);
+  EXPECT_EQ(Value("stallmeter_cause", {{"cause", "consumer"}}), 1);
   Configure("labels: {team: vision}");
   EXPECT_EQ(Value("stallmeter_verdict", {{"team", "vision"}}), 1);
 }
@@ -299,108 +309,6 @@ TEST_F(TrainingTest, ThreadsMayPauseScrapeAndDiagnoseAtOnce) {
       }
     });
   }
-}
-
-// Each rank is a registry of its own on one store, which a sidecar reads.
-class RanksTest : public JobTest {
- protected:
-  Registry Open(StoreAccess access) const {
-    return Registry({{}, folder / "store", access, clock});
-  }
-
-  // All ranks end each step together.
-  Diagnosis RunRanks(const std::vector<double>& waits) {
-    const Registry sidecar = Open(StoreAccess::kReadOnly);
-    std::vector<IteratorMetrics> ranks;
-    for (std::size_t rank = 0; rank < waits.size(); ++rank) {
-      const Registry process = Open(StoreAccess::kReadWrite);
-      process.SetRank(static_cast<int>(rank));
-      ranks.emplace_back("train", "CPU", process);
-    }
-    for (int step = 0; step < 30; ++step) {
-      for (std::size_t rank = 0; rank < waits.size(); ++rank) Run(ranks[rank], 1, {waits[rank]});
-      SetTime(step + 1);
-      (void)Diagnose(sidecar);
-    }
-    ranks.clear();
-    return Diagnose(sidecar);
-  }
-};
-
-TEST_F(RanksTest, TheOneSlowRankOfEightIsNamedAfterAllHaveGone) {
-  const Diagnosis diagnosis = RunRanks({0.02, 0.01, 0.02, 0.03, 0.02, 0.4, 0.01, 0.02});
-  ASSERT_EQ(diagnosis.findings.size(), 8);
-  EXPECT_THAT(diagnosis.findings[0].evidence, HasSubstr("Rank 5 is a straggler"));
-  for (const Finding& finding : diagnosis.findings) {
-    EXPECT_EQ(finding.straggler, finding.rank == "5");
-    EXPECT_EQ(finding.evidence.ends_with("waiting for rank 5."), finding.rank != "5");
-  }
-}
-
-TEST_F(RanksTest, RanksThatAllWaitHaveNoStraggler) {
-  for (const Finding& finding : RunRanks({0.3, 0.25, 0.33}).findings) {
-    EXPECT_EQ(finding.verdict, kInputBound);
-    EXPECT_FALSE(finding.straggler);
-  }
-}
-
-TEST_F(RanksTest, DeviceTimesOfProcessesWithNoRankDoNotAddUp) {
-  const Registry sidecar = Open(StoreAccess::kReadOnly);
-  std::vector<IteratorMetrics> iterators;
-  std::vector<DeviceOpMetrics> ops;
-  for (int i = 0; i < 4; ++i) {
-    const Registry process = Open(StoreAccess::kReadWrite);
-    iterators.emplace_back("train", "CPU", process);
-    ops.emplace_back("forward", "GPU:0", process);
-  }
-  for (int step = 0; step < 100; ++step) {
-    std::deque<IteratorCall> calls;
-    for (const IteratorMetrics& iterator : iterators) calls.push_back(iterator.RecordStart());
-    Pass(0.7);
-    for (IteratorCall& call : calls) call.RecordStop();
-    std::deque<DeviceTimer> timers;
-    for (const DeviceOpMetrics& op : ops) timers.push_back(op.TimeBlocking());
-    Pass(0.3);
-    timers.clear();
-    (void)Diagnose(sidecar);
-  }
-  const Finding finding = Diagnose(sidecar).findings.at(0);
-  EXPECT_EQ(finding.verdict, kInputBound);
-  EXPECT_NEAR(finding.device_busy.value(), 0.3, 0.01);
-}
-
-TEST_F(RanksTest, AJobInAReplacedStoreOwesNothingToTheOneBefore) {
-  const Registry sidecar = Open(StoreAccess::kReadOnly);
-  const auto job = [&](int steps, Step first, Step rest) {
-    std::filesystem::remove(folder / "store");
-    const IteratorMetrics train("train", "CPU", Open(StoreAccess::kReadWrite));
-    Run(train, 1, first);
-    for (int i = 0; i < steps; ++i) {
-      Run(train, 1, rest);
-      (void)Diagnose(sidecar);
-    }
-    return Diagnose(sidecar).findings.at(0);
-  };
-  EXPECT_EQ(job(100, {20}, kHealthy).verdict, kOk);
-  EXPECT_NEAR(job(40, kHungry, kHungry).input_wait.value(), 0.5, 0.02);
-}
-
-TEST_F(RanksTest, ASidecarSeesAPauseOfOneRankOnly) {
-  const Registry sidecar = Open(StoreAccess::kReadOnly);
-  const Registry saver = Open(StoreAccess::kReadWrite);
-  const Registry hung = Open(StoreAccess::kReadWrite);
-  saver.SetRank(0);
-  hung.SetRank(1);
-  const IteratorMetrics first("train", "CPU", saver);
-  const IteratorMetrics second("train", "CPU", hung);
-  Run(second, 10, kHealthy);
-  Run(first, 10, kHealthy);
-  const Pause checkpoint(saver);
-  Pass(100);
-  const Diagnosis diagnosis = Diagnose(sidecar);
-  EXPECT_EQ(diagnosis.findings.at(0).rank, "1");
-  EXPECT_EQ(diagnosis.findings.at(0).verdict, kStalled);
-  EXPECT_EQ(diagnosis.findings.at(1).verdict, kOk);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "diagnosis/rules.h"
+#include "diagnosis/pipeline_rules.h"
 #include "subjects/pipeline/profile.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -15,7 +15,7 @@ class OpenPause;
 class OpenTraining;
 }  // namespace internal
 
-// docs/diagnosis.md defines each. The first that fits is given.
+// docs/diagnosis.md defines each.
 enum class Verdict {
   kStalled,
   kIdle,
@@ -25,10 +25,39 @@ enum class Verdict {
   kInputBound,
   kHostBound,
   kOk,
+  kFailing,
+};
+
+// Why a verdict holds. docs/diagnosis.md defines each.
+enum class Cause {
+  // Of kStalled.
+  kInput,
+  kConsumer,
+  kQueue,
+  kDevice,
+  kBetweenEpochs,
+  kSomeRequests,
+  // Of kFailing.
+  kErrors,
+  kTimeouts,
+  kProcessDied,
+  // Of kBacklogged.
+  kOverload,
+  kLongRequest,
+  // Of kInputBound.
+  kEpochStart,
+  kSlowOp,
+  // Of kHostBound.
+  kHostCode,
+  // Of kDeviceBound.
+  kCompute,
+  kShared,
 };
 
 // Such as "input_bound".
 STALLMETER_EXPORT const char* VerdictName(Verdict verdict) noexcept;
+// Such as "between_epochs".
+STALLMETER_EXPORT const char* CauseName(Cause cause) noexcept;
 
 // How one op of a pipeline spent the window. Shares are from 0 to 1.
 struct OpSummary {
@@ -48,9 +77,9 @@ struct OpSummary {
   std::optional<double> items_per_second;
 };
 
-// What more workers for the slow op would gain, given free cores.
+// What to do about a cause.
 struct Advice {
-  int workers = 0;     // How many to give it.
+  int workers = 0;     // How many to give the slow op, given free cores. 0 if that is not the cure.
   double speedup = 1;  // The throughput then, over the throughput now.
   std::string text;
 };
@@ -69,13 +98,16 @@ struct Finding {
   std::string rank;     // Empty if there is none.
   std::string partner;  // The subject of an iterator's pipeline, or of a pipeline's iterator.
   Verdict verdict = Verdict::kUnknown;
+  std::optional<Cause> cause;
+  std::optional<double> loss;  // The share of the time, or of the requests, that the cause costs.
   std::string evidence;
   std::vector<std::string> limits;  // What the evidence cannot show.
   std::string stalled_in;           // "input", "consumer", "queue" or "device", if it is stalled.
+  bool had_failures = false;        // Its evidence tells of errors or deaths, whatever the verdict.
   bool straggler = false;           // The other ranks wait for this one.
 
   std::optional<double> input_wait;    // The share of the time spent waiting for input.
-  std::string device;                  // The busiest device, if any is measured.
+  std::string device;                  // Its busiest device, if any is measured.
   std::optional<double> device_busy;   // Its busy share.
   std::optional<double> per_second;    // Calls or requests finished.
   std::optional<double> mean_seconds;  // What each took.

@@ -13,9 +13,10 @@ class LoopThread::Pool {
   static LoopThread& Take() {
     static auto* const pool = new Pool;
     std::vector<LoopThread*>& all = pool->all_;
-    const auto unused = std::ranges::find(all, 0, &LoopThread::id);
-    if (unused != all.end()) return **unused;
-    return *all.emplace_back(new LoopThread(static_cast<int>(all.size()) + 1));
+    for (std::size_t i = gettid() == getpid() ? 0 : 1;; ++i) {
+      while (all.size() <= i) all.push_back(new LoopThread(static_cast<int>(all.size()) + 1));
+      if (all[i]->id() == 0) return *all[i];
+    }
   }
 
  private:

@@ -21,7 +21,7 @@ class LoopThread {
   // Makes it one. It may throw std::bad_alloc.
   static LoopThread& Become();
 
-  // From 1, in this process.
+  // In this process. The main thread's is 1.
   int number() const { return number_; }
   SubjectId subject() const { return subject_; }
   // The kernel's id of the thread, or 0 once it has ended.
