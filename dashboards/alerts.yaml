@@ -4,16 +4,16 @@ groups:
     rules:
       - record: model:stallmeter_requests_failed:ratio_rate1h
         expr: |-
-          sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome="error"}[1h])) / sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"ok|error"}[1h]))
+          sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"error|timeout|lost"}[1h])) / sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"ok|error|timeout|lost"}[1h]))
       - record: model:stallmeter_requests_failed:ratio_rate5m
         expr: |-
-          sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome="error"}[5m])) / sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"ok|error"}[5m]))
+          sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"error|timeout|lost"}[5m])) / sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"ok|error|timeout|lost"}[5m]))
       - record: model:stallmeter_requests_failed:ratio_rate6h
         expr: |-
-          sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome="error"}[6h])) / sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"ok|error"}[6h]))
+          sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"error|timeout|lost"}[6h])) / sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"ok|error|timeout|lost"}[6h]))
       - record: model:stallmeter_requests_failed:ratio_rate30m
         expr: |-
-          sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome="error"}[30m])) / sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"ok|error"}[30m]))
+          sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"error|timeout|lost"}[30m])) / sum by (job, namespace, model) (rate(stallmeter_requests_total{outcome=~"ok|error|timeout|lost"}[30m]))
       - record: model:stallmeter_requests_slow:ratio_rate1h
         expr: |-
           1 - (histogram_fraction(0, 1, sum by (job, namespace, model) (rate(stallmeter_request_duration_seconds{outcome="ok"}[1h])))
@@ -32,7 +32,9 @@ groups:
           or sum by (job, namespace, model) (rate(stallmeter_request_duration_seconds_bucket{outcome="ok", le=~"1([.]0)?"}[30m])) / sum by (job, namespace, model) (rate(stallmeter_request_duration_seconds_count{outcome="ok"}[30m])))
       - alert: StallmeterStalled
         expr: |-
-          (stallmeter_verdict{verdict="stalled"} == 1)
+          (stallmeter_verdict{verdict="stalled"} == 1
+          unless on (job, instance, rank, subject) (stallmeter_cause{cause=~"some_requests|between_epochs"}
+            unless ((stallmeter_cause{cause="between_epochs"} == 1 unless (stallmeter_cause{cause="between_epochs", rank!=""} and on (job, namespace) stallmeter_loop_idle_seconds{rank!=""} < 30)) and on (job, instance, rank) stallmeter_training == 1)))
           unless on (job, instance) time() - push_time_seconds > 600
         for: 2m
         labels:
@@ -40,6 +42,37 @@ groups:
         annotations:
           summary: "{{ $labels.subject }} on {{ $labels.instance }}{{ with $labels.rank }} rank {{ . }}{{ end }} has open work and makes no progress."
           runbook: docs/alerts.md#stallmeterstalled
+      - alert: StallmeterRequestsStuck
+        expr: |-
+          (stallmeter_cause{cause="some_requests"} == 1)
+          unless on (job, instance) time() - push_time_seconds > 600
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.subject }} on {{ $labels.instance }}{{ with $labels.rank }} rank {{ . }}{{ end }} has requests that make no progress, while others finish."
+          runbook: docs/alerts.md#stallmeterrequestsstuck
+      - alert: StallmeterIdleBetweenEpochs
+        expr: |-
+          ((stallmeter_cause{cause="between_epochs"} == 1 unless (stallmeter_cause{cause="between_epochs", rank!=""} and on (job, namespace) stallmeter_loop_idle_seconds{rank!=""} < 30))
+          unless on (job, instance, rank) stallmeter_training == 1)
+          unless on (job, instance) time() - push_time_seconds > 600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.subject }} on {{ $labels.instance }}{{ with $labels.rank }} rank {{ . }}{{ end }} has done nothing since its last epoch."
+          runbook: docs/alerts.md#stallmeteridlebetweenepochs
+      - alert: StallmeterFailing
+        expr: |-
+          (stallmeter_verdict{verdict="failing"} == 1)
+          unless on (job, instance) time() - push_time_seconds > 600
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.subject }} on {{ $labels.instance }}{{ with $labels.rank }} rank {{ . }}{{ end }} fails 5% of its work or more."
+          runbook: docs/alerts.md#stallmeterfailing
       - alert: StallmeterBacklog
         expr: |-
           (stallmeter_verdict{verdict="backlogged"} == 1)
@@ -56,7 +89,7 @@ groups:
             and model:stallmeter_requests_failed:ratio_rate5m > 14.4 * (1 - 0.999))
           or (model:stallmeter_requests_failed:ratio_rate6h > 6 * (1 - 0.999)
             and model:stallmeter_requests_failed:ratio_rate30m > 6 * (1 - 0.999)))
-          and sum by (job, namespace, model) (increase(stallmeter_requests_total{outcome="error"}[6h])) >= 5
+          and sum by (job, namespace, model) (increase(stallmeter_requests_total{outcome=~"error|timeout|lost"}[6h])) >= 5
         for: 2m
         labels:
           severity: critical

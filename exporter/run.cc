@@ -9,7 +9,8 @@
 
 #include "base/text.h"
 #include "commands.h"
-#include "server/push_instance.h"
+#include "job/family.h"
+#include "job/push_turns.h"
 #include "serving.h"
 #include "stallmeter/diagnosis.h"
 #include "store/store_file.h"
@@ -82,13 +83,14 @@ int Run(const ServingOptions& serving, const std::vector<std::string>& command) 
   if (!server.ok()) return Fail(server.status());
 
   // A command that serves too must not find its port taken by us.
-  std::map<std::string, std::string> changes = {{"STALLMETER_STORE", options.store},
+  std::map<std::string, std::string> changes = {{internal::kStoreVariable, options.store},
                                                 {"STALLMETER_LISTEN", "127.0.0.1:0"}};
   if (!serving.config.empty()) {
     changes["STALLMETER_CONFIG"] = std::filesystem::absolute(serving.config);
   }
   if (!registry.config().push.url.empty()) {
-    changes[internal::kStoreInstanceVariable] = internal::PushInstance(registry);
+    changes[internal::kStoreInstanceVariable] =
+        internal::PushTurns(registry.state()).Instance(registry.config());
   }
   pid_t child = 0;
   if (const int error = Spawn(command, EnvironmentWith(changes), signals.mask_before(), child)) {

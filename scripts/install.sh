@@ -10,7 +10,7 @@
     prometheus-pushgateway protobuf-compiler python3-jsonschema python3-prometheus-client
     python3-protobuf python3-pytest python3-yaml wrk zlib1g-dev)
   SLOW_TEST_PACKAGES=(ccache chromium chromium-driver clang clang-format clang-tidy curl dpkg-dev file
-    git iproute2 libclang-rt-dev locales-all mypy openmpi-bin openssl python3-selenium shellcheck
+    git iproute2 libclang-rt-dev locales-all mpich mypy openmpi-bin openssl python3-selenium shellcheck
     victoria-metrics)
 }
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from promql import JOB, Scope, error_share, known_targets, stragglers
+from promql import FAILED, JOB, Scope, error_share, known_targets, stragglers
 
 PAGE = "critical"
 TICKET = "warning"
@@ -14,6 +14,8 @@ BURNS = (("1h", "5m", 14.4), ("6h", "30m", 6))
 # With little traffic, one failure would be a high enough share to page.
 FEWEST_ERRORS = 5
 OLDEST_PUSH_SECONDS = 600
+# A loop that has been idle for less than this is at work.
+IDLE_SECONDS = 30
 
 TARGET = "{{ $labels.instance }}"
 RANK = "{{ with $labels.rank }} rank {{ . }}{{ end }}"
@@ -96,19 +98,61 @@ def _while_running(scope: Scope, expression: str) -> str:
     return f"({expression})\nunless on (job, instance) {ended}"
 
 
-def _job_alerts(scope: Scope, settings: Settings) -> list[Alert]:
-    def verdict(name: str) -> str:
-        return _while_running(scope, scope.where(f'verdict="{name}"').series("verdict") + " == 1")
+def _stall_alerts(scope: Scope) -> list[Alert]:
+    def cause(name: str) -> str:
+        return scope.where(f'cause="{name}"').series("cause") + " == 1"
 
-    errors = scope.where('outcome="error"').over("6h").increase("requests_total", *MODEL)
-    failing = _burning(scope, "failed", settings.error_objective)
+    # An endpoint sees only its own host's ranks, and one elsewhere may be saving the checkpoint.
+    at_work = scope.where('rank!=""').series("loop_idle_seconds")
+    ranked = scope.where('cause="between_epochs"', 'rank!=""').series("cause")
+    waits_for_another = f"({ranked} and on ({', '.join(JOB)}) {at_work} < {IDLE_SECONDS})"
+    between_epochs = f"({cause('between_epochs')} unless {waits_for_another})"
+    rank = "job, instance, rank"
+    epochs_remain = f"on ({rank}) {scope.series('training')} == 1"
+    stalled = scope.where('verdict="stalled"').series("verdict") + " == 1"
+    uncertain = scope.where('cause=~"some_requests|between_epochs"').series("cause")
+    certain = f"({between_epochs} and {epochs_remain})"
     return [
         Alert(
             "StallmeterStalled",
             PAGE,
             "2m",
-            verdict("stalled"),
+            _while_running(
+                scope, f"{stalled}\nunless on ({rank}, subject) ({uncertain}\n  unless {certain})"
+            ),
             f"{SUBJECT} has open work and makes no progress.",
+        ),
+        Alert(
+            "StallmeterRequestsStuck",
+            TICKET,
+            "2m",
+            _while_running(scope, cause("some_requests")),
+            f"{SUBJECT} has requests that make no progress, while others finish.",
+        ),
+        Alert(
+            "StallmeterIdleBetweenEpochs",
+            TICKET,
+            "5m",
+            _while_running(scope, f"{between_epochs}\nunless {epochs_remain}"),
+            f"{SUBJECT} has done nothing since its last epoch.",
+        ),
+    ]
+
+
+def _job_alerts(scope: Scope, settings: Settings) -> list[Alert]:
+    def verdict(name: str) -> str:
+        return _while_running(scope, scope.where(f'verdict="{name}"').series("verdict") + " == 1")
+
+    errors = scope.where(f'outcome=~"{FAILED}"').over("6h").increase("requests_total", *MODEL)
+    failing = _burning(scope, "failed", settings.error_objective)
+    return [
+        *_stall_alerts(scope),
+        Alert(
+            "StallmeterFailing",
+            PAGE,
+            "2m",
+            verdict("failing"),
+            f"{SUBJECT} fails 5% of its work or more.",
         ),
         Alert(
             "StallmeterBacklog",

@@ -44,7 +44,7 @@ def device_busy(scope: Scope) -> Json:
 def requests(scope: Scope) -> Json:
     return graph(
         "Requests by outcome",
-        "Finished requests a second. Each counts once, as ok, error, cancelled or rejected.",
+        "Finished requests a second. Each counts once, under one outcome.",
         "reqps",
         {legend("outcome"): scope.rate("requests_total", "outcome")},
         stacked=True,

@@ -24,6 +24,7 @@ VERDICTS = {
     "host_bound": "yellow",
     "input_bound": "orange",
     "backlogged": "red",
+    "failing": "semi-dark-red",
     "stalled": "dark-red",
 }
 VERDICT_STATES = named_values(dict(enumerate(VERDICTS.items(), 1)))

@@ -9,6 +9,7 @@ PLACE = ("instance", "rank")
 # Replicas and ranks of one job. Pods found by annotation share `job`, hence `namespace`.
 JOB = ("job", "namespace")
 STRAGGLER_MARGIN = 0.1
+FAILED = "error|timeout|lost"
 
 
 def aggregate(operator: str, expression: str, by: tuple[str, ...]) -> str:
@@ -80,9 +81,9 @@ class Scope:
 
 
 def error_share(scope: Scope, *by: str) -> str:
-    """Errors among the requests that were answered; a client's cancelling is no answer."""
-    errors = scope.where('outcome="error"').rate("requests_total", *by)
-    answered = scope.where('outcome=~"ok|error"').rate("requests_total", *by)
+    """Failures among the requests that the server took on, and their clients did not cancel."""
+    errors = scope.where(f'outcome=~"{FAILED}"').rate("requests_total", *by)
+    answered = scope.where(f'outcome=~"ok|{FAILED}"').rate("requests_total", *by)
     return f"{errors} / {answered}"
 
 

@@ -29,7 +29,7 @@ def _headline() -> list[Json]:
         stat("Requests", "Finished requests a second.", "reqps", MODELS.rate("requests_total")),
         stat(
             "Errors",
-            "Errors among the requests that ended ok or in an error.",
+            "Errors, timeouts and lost requests, among all but the cancelled and rejected.",
             "percentunit",
             error_share(MODELS),
             red_from(0.01),

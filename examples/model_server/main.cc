@@ -109,7 +109,7 @@ class Exchange {
  private:
   Outcome Infer(Job& job) {
     const std::optional<int> token = batcher_.AwaitToken(job, 0, deadline_);
-    if (!token) return Reply(504, "timed out\n", Outcome::kCancelled);
+    if (!token) return Reply(504, "timed out\n", Outcome::kTimeout);
     return Reply(200, std::to_string(*token) + '\n', Outcome::kOk);
   }
 
@@ -119,7 +119,7 @@ class Exchange {
     Send(connection_, 200, "Transfer-Encoding: chunked\r\nConnection: close");
     for (unsigned i = 0; i < tokens; ++i) {
       const std::optional<int> token = batcher_.AwaitToken(job, i, deadline_);
-      if (!token) return Outcome::kCancelled;
+      if (!token) return Outcome::kTimeout;
       const std::string line = std::to_string(*token) + '\n';
       if (mg_send_chunk(connection_, line.data(), line.size()) <= 0) return Outcome::kCancelled;
       request_.AddOutput();

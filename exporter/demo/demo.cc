@@ -9,6 +9,7 @@
 #include "demo/file_pipeline.h"
 #include "serving.h"
 #include "stallmeter/device.h"
+#include "stallmeter/diagnosis.h"
 #include "stallmeter/iterator.h"
 #include "stallmeter/phases.h"
 
@@ -31,6 +32,7 @@ class Trainer {
 
  private:
   void Run() {
+    const Training training;
     for (std::int64_t epoch = 0; epoch != epochs_;) {
       IteratorCall call = iterator_.RecordStart();
       const std::optional<Batch> batch = pipeline_.GetNext();

@@ -1,5 +1,8 @@
 #include "base/files.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -7,6 +10,13 @@
 #include "base/text.h"
 
 namespace stallmeter::internal {
+
+int AboveStandardStreams(int descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
+  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(descriptor);
+  return moved;
+}
 
 Result<std::string> ReadFile(const std::string& path, std::size_t max_bytes) {
   const auto failure = [&](const std::string& cause) {

@@ -105,8 +105,10 @@ void KeepOneOfEachName(std::vector<LivePipeline>& pipelines) {
     if (own.name == pipelines[i].name && !is_behind(own) && is_behind(pipelines[i]))
       std::swap(own, pipelines[i]);
   }
-  const auto repeats = std::ranges::unique(pipelines, {}, &LivePipeline::name);
-  pipelines.erase(repeats.begin(), repeats.end());
+  const auto same_name = [](const LivePipeline& a, const LivePipeline& b) {
+    return a.name == b.name;
+  };
+  pipelines.erase(std::unique(pipelines.begin(), pipelines.end(), same_name), pipelines.end());
 }
 
 }  // namespace

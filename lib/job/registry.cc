@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 
-#include <cstdlib>
-
 #include "base/text.h"
+#include "job/membership.h"
 #include "record/registry_state.h"
 
 namespace stallmeter {
 
+using internal::Membership;
 using internal::RegistryState;
 using internal::SetupLock;
 
@@ -17,16 +17,16 @@ namespace {
 // Not a guarded static, whose lock a fork could leave taken. Never destroyed, since other threads
 // and static destructors record until the very end.
 constinit std::atomic<const Registry*> default_registry = nullptr;
-constinit const internal::StoreFile* early_store = nullptr;  // Guarded by the SetupLock.
 
 // Servers often fork their workers before anything is recorded, and these must share a store too.
 void MakeStoreBeforeFork() {
   const SetupLock lock;
-  if (default_registry != nullptr || early_store != nullptr) return;
-  auto file = internal::StoreFile::Anonymous();
-  if (!file.ok()) return;
-  early_store = file->get();
-  internal::KeepForever(new auto(*std::move(file)));
+  Membership::Get().KeepStoreReady();
+}
+
+internal::Placement PlacementBy(const RegistryOptions& options) {
+  const bool records = options.access == StoreAccess::kReadWrite;
+  return {options.store, options.access, nullptr, records ? internal::RankFromLauncher() : ""};
 }
 
 [[gnu::constructor]] void WatchForks() { pthread_atfork(MakeStoreBeforeFork, nullptr, nullptr); }
@@ -37,19 +37,22 @@ const Registry& Registry::Default() {
   if (const Registry* const made = default_registry.load(std::memory_order_acquire)) return *made;
   const SetupLock lock;
   if (default_registry == nullptr) {
-    RegistryOptions options;
-    if (const char* const store = std::getenv("STALLMETER_STORE")) options.store = store;
-    if (options.store.empty() && early_store != nullptr) options.store = early_store->path();
-    default_registry = new Registry(std::move(options));
+    Membership::Get().Join([](internal::Placement placement) -> RegistryState& {
+      default_registry = new Registry({}, std::move(placement));
+      return default_registry.load()->state();
+    });
   }
   return *default_registry;
 }
 
 Registry::Registry() : Registry(RegistryOptions()) {}
 
-Registry::Registry(RegistryOptions options) {
+Registry::Registry(RegistryOptions options)
+    : Registry(options, PlacementBy(options)) {}  // NOLINT(performance-unnecessary-value-param)
+
+Registry::Registry(RegistryOptions options, internal::Placement placement) {
   const SetupLock lock;
-  state_.reset(new RegistryState(std::move(options)),
+  state_.reset(new RegistryState(std::move(options), std::move(placement)),
                [](RegistryState* state) { state->Retire(); });
   internal::KeepForever(state_.get());
 }
@@ -62,6 +65,7 @@ Status Registry::status() const { return state_->config().status(); }
 void Registry::SetRank(int rank) const {
   const SetupLock lock;
   state_->slot().SetRank(rank < 0 ? "" : internal::Cat(rank));
+  if (Membership* const membership = Membership::Of(*state_)) membership->FixRank();
 }
 
 std::string Registry::store_path() const {

@@ -20,7 +20,9 @@ const DeviceOpMetrics& DeviceOp::Metrics() {
 // starts.
 DeviceTimer DeviceOp::TimeHost() {
   const DeviceOpMetrics& metrics = Metrics();
-  const RequestScope scope(CurrentRequest());
+  Request request = CurrentRequest();
+  if (!request) return metrics.TimeBlocking();
+  const RequestScope scope(std::move(request));
   return metrics.TimeBlocking();
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "python/bindings.h"
+#include "subjects/host/host.h"
 
 namespace stallmeter::python {
 
@@ -23,9 +24,15 @@ void BindDiagnosis(nb::module_& module) {
       .def_ro("busy", &OpSummary::busy)
       .def_ro("items_per_second", &OpSummary::items_per_second);
 
-  nb::class_<Advice>(module, "Advice", "What more workers for the slow op would gain.")
-      .def_ro("workers", &Advice::workers)
-      .def_ro("speedup", &Advice::speedup)
+  nb::class_<Advice>(module, "Advice", "What to do about a cause.")
+      .def_prop_ro("workers",
+                   [](const Advice& self) {
+                     return self.workers > 0 ? std::optional(self.workers) : std::nullopt;
+                   })
+      .def_prop_ro("speedup",
+                   [](const Advice& self) {
+                     return self.workers > 0 ? std::optional(self.speedup) : std::nullopt;
+                   })
       .def_ro("text", &Advice::text);
 
   nb::class_<Finding>(module, "Finding",
@@ -33,6 +40,12 @@ void BindDiagnosis(nb::module_& module) {
       .def_ro("subject", &Finding::subject)
       .def_ro("rank", &Finding::rank)
       .def_prop_ro("verdict", [](const Finding& self) { return VerdictName(self.verdict); })
+      .def_prop_ro("cause",
+                   [](const Finding& self) {
+                     return self.cause ? nb::cast(CauseName(*self.cause)) : nb::none();
+                   })
+      .def_ro("loss", &Finding::loss)
+      .def_ro("had_failures", &Finding::had_failures)
       .def_ro("evidence", &Finding::evidence)
       .def_ro("limits", &Finding::limits)
       .def_ro("stalled_in", &Finding::stalled_in)
@@ -54,6 +67,9 @@ void BindDiagnosis(nb::module_& module) {
   module.def(
       "diagnose", [] { return Diagnose().findings; }, nb::call_guard<WithoutGil>());
   nb::class_<Pause>(module, "Pause").def(nb::init<>()).def("end", &Pause::End);
+  nb::class_<Training>(module, "Training").def(nb::init<>()).def("end", &Training::End);
+  module.def("mark_interactive",
+             [] { Registry::Default().state().Attachment<internal::Host>().MarkInteractive(); });
 }
 
 }  // namespace stallmeter::python

@@ -36,11 +36,12 @@ class IteratorSeries {
 class WatchedIterator {
  public:
   WatchedIterator(const nb::callable& open, const IteratorSeries& series, nb::object size,
-                  nb::object on_epoch, nb::object is_read_ahead)
+                  nb::object on_epoch, nb::object is_read_ahead, nb::object ends_with_loop)
       : metrics_(series.Borrow()),
         size_(std::move(size)),
         on_epoch_(std::move(on_epoch)),
-        is_read_ahead_(std::move(is_read_ahead)) {
+        is_read_ahead_(std::move(is_read_ahead)),
+        ends_with_loop_(std::move(ends_with_loop)) {
     IteratorCall call = metrics_->RecordStart();
     source_ = nb::steal(SafeAtExit([&] { return PyObject_CallNoArgs(open.ptr()); }));
     if (source_.is_valid() && PyIter_Check(source_.ptr()) != 0) {
@@ -56,11 +57,12 @@ class WatchedIterator {
   static PyObject* Next(PyObject* self) {
     WatchedIterator& iterator = *nb::inst_ptr<WatchedIterator>(self);
     if (!iterator.source_.is_valid()) return PyErr_Format(PyExc_TypeError, "it has no source");
-    return SafeAtExit([&] { return iterator.Fetch(); });
+    return SafeAtExit([&] { return iterator.Fetch(self); });
   }
 
   void EndEpoch() {
     metrics_->EndEpoch();
+    scope_ = {};
     Release(companion_);
   }
 
@@ -88,8 +90,8 @@ class WatchedIterator {
   }
 
  private:
-  std::array<nb::object*, 5> members() {
-    return {&companion_, &source_, &size_, &on_epoch_, &is_read_ahead_};
+  std::array<nb::object*, 6> members() {
+    return {&companion_, &source_, &size_, &on_epoch_, &is_read_ahead_, &ends_with_loop_};
   }
 
   static void Release(nb::object& member) {
@@ -97,9 +99,9 @@ class WatchedIterator {
   }
 
   // The slot is called directly, so that a generator's return value passes through.
-  PyObject* Fetch() {
+  PyObject* Fetch(PyObject* self) {
     const iternextfunc next = Py_TYPE(source_.ptr())->tp_iternext;
-    if (thread_ != std::this_thread::get_id() && !read_ahead_ && !OnNewThread()) return nullptr;
+    if (thread_ != std::this_thread::get_id() && !read_ahead_ && !OnNewThread(self)) return nullptr;
     if (read_ahead_) return next(source_.ptr());
     if (exhausted_) {
       // Asking again after the end begins no epoch, unless the source does have more.
@@ -113,19 +115,29 @@ class WatchedIterator {
     if (PyErr_Occurred() == nullptr || PyErr_ExceptionMatches(PyExc_StopIteration) != 0) {
       call.RecordEnd();
       exhausted_ = true;
-      Release(companion_);
+      EndEpoch();
     }
     return nullptr;
   }
 
   // Keras takes a first look at a generator, then leaves it to the threads of a prefetch.
-  bool OnNewThread() {
-    thread_ = std::this_thread::get_id();
-    PyObject* const answer = PyObject_CallNoArgs(is_read_ahead_.ptr());
-    read_ahead_ = answer == Py_True;
+  bool OnNewThread(PyObject* self) {
+    const bool first = std::exchange(thread_, std::this_thread::get_id()) == std::thread::id();
+    const std::optional<bool> read_ahead = Ask(is_read_ahead_);
+    read_ahead_ = read_ahead == true;
     if (read_ahead_) EndEpoch();
+    if (read_ahead != false || !first) return read_ahead.has_value();
+    const std::optional<bool> scoped =
+        Ask(ends_with_loop_, Py_REFCNT(self) == 1 ? Py_True : Py_False);
+    if (scoped == true) scope_ = metrics_->ScopeEpoch();
+    return scoped.has_value();
+  }
+
+  // Nothing if it raised.
+  static std::optional<bool> Ask(const nb::object& question, PyObject* argument = nullptr) {
+    PyObject* const answer = PyObject_CallFunctionObjArgs(question.ptr(), argument, nullptr);
     Py_XDECREF(answer);
-    return answer != nullptr;
+    return answer == nullptr ? std::nullopt : std::optional(answer == Py_True);
   }
 
   PyObject* Deliver(IteratorCall call, PyObject* batch) {
@@ -156,7 +168,9 @@ class WatchedIterator {
   nb::object on_epoch_;
   nb::object companion_;  // What on_epoch_ returned, kept until the epoch ends.
   nb::object is_read_ahead_;
-  std::thread::id thread_ = std::this_thread::get_id();  // Of the latest fetch.
+  nb::object ends_with_loop_;
+  EpochScope scope_;
+  std::thread::id thread_;  // Of the latest fetch.
   bool read_ahead_ = false;
   bool exhausted_ = false;
 };
@@ -172,10 +186,10 @@ void BindIterator(nb::module_& module) {
                                {}};
   nb::class_<WatchedIterator>(module, "WatchedIterator", nb::type_slots(slots),
                               nb::is_weak_referenceable())
-      .def(nb::init<const nb::callable&, const IteratorSeries&, nb::object, nb::object,
+      .def(nb::init<const nb::callable&, const IteratorSeries&, nb::object, nb::object, nb::object,
                     nb::object>(),
            nb::arg("open"), nb::arg("series"), nb::arg("size").none(), nb::arg("on_epoch").none(),
-           nb::arg("is_read_ahead"))
+           nb::arg("is_read_ahead"), nb::arg("ends_with_loop"))
       .def("end_epoch", &WatchedIterator::EndEpoch)
       .def_prop_ro("__wrapped__", &WatchedIterator::source);
 

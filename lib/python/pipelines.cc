@@ -7,6 +7,8 @@
 #include "python/bindings.h"
 #include "record/registry_state.h"
 #include "stallmeter/pipeline.h"
+#include "subjects/pipeline/metrics.h"
+#include "subjects/pipeline/pipeline_op.h"
 
 namespace stallmeter::python {
 
@@ -16,6 +18,10 @@ void BindPipelines(nb::module_& module) {
   nb::class_<PipelineOp>(module, "PipelineOp")
       .def_prop_ro("id", &PipelineOp::id)
       .def("set_queue_size", &PipelineOp::SetQueueSize)
+      .def("report_queue_size",
+           [](const PipelineOp& self, std::size_t size, double good_for) {
+             internal::Op::Of(self)->SetQueueSize(size, FromSeconds(good_for));
+           })
       .def("set_workers", &PipelineOp::SetWorkers)
       .def("start_work", &PipelineOp::StartWork)
       .def("add_work", [](const PipelineOp& self, double seconds, std::uint64_t items) {
@@ -53,6 +59,8 @@ void BindPipelines(nb::module_& module) {
            })
       .def("close", &PipelineMetrics::Close, nb::call_guard<WithoutGil>());
 
+  const auto [loader, consumer] = internal::pipeline_metrics::kLoaderOps;
+  module.attr("LOADER_OPS") = nb::make_tuple(loader, consumer);
   module.def("sample_interval",
              [] { return ToSeconds(Registry::Default().config().pipelines.sample_interval); });
   module.def("callback_failed", [](std::string_view subject, nb::handle why) {

@@ -21,8 +21,8 @@ PyObject* current_request = nullptr;  // A ContextVar, which holds a stallmeter.
 Outcome OutcomeNamed(std::string_view name) {
   const auto* const found = std::ranges::find(kOutcomeNames, name);
   if (found != kOutcomeNames.end()) return static_cast<Outcome>(found - kOutcomeNames.begin());
-  const std::string why =
-      internal::Cat("outcome is ", internal::Quote(name), ", not ok, error, cancelled or rejected");
+  const std::string why = internal::Cat("outcome is ", internal::Quote(name),
+                                        ", not ok, error, cancelled, rejected, timeout or lost");
   throw nb::value_error(why.c_str());
 }
 

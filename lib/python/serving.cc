@@ -1,18 +1,21 @@
 // The default registry's store, rank and config, and the ways out for its metrics.
 
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include <optional>
 
+#include "job/membership.h"
 #include "python/bindings.h"
-#include "record/registry_state.h"
-#include "server/push_instance.h"
 #include "stallmeter/push.h"
 #include "stallmeter/server.h"
 
 namespace stallmeter::python {
 namespace {
+
+using internal::Membership;
 
 // A Server or a Pusher that Python ends at a time of its choosing.
 template <typename Service>
@@ -27,13 +30,16 @@ struct Running {
 
 void BindRegistry(nb::module_& module) {
   module.attr("__version__") = Version();
-  module.def("store_path", [] { return Registry::Default().store_path(); });
-  module.def("launcher_rank", internal::RankFromLauncher);
+  module.def(
+      "join_job",
+      [](std::optional<int> rank_in_group, std::optional<int> spawned) {
+        Registry::Default();
+        const internal::SetupLock lock;
+        Membership::Get().UpdateRank(rank_in_group, spawned);
+        return Membership::Get().TakeNewVariables();
+      },
+      nb::arg().none(), nb::arg().none());
   module.def("set_rank", SetRank);
-  module.def("rank", [] {
-    const internal::SetupLock lock;
-    return Registry::Default().state().slot().rank();
-  });
   module.def("load_config", [](const nb::bytes& path) {
     RaiseIfRefused(Waiting([name = ToPath(path)] { return Registry::Default().LoadConfig(name); }));
   });
@@ -42,12 +48,7 @@ void BindRegistry(nb::module_& module) {
     RaiseIfRefused(Registry::Default().Configure(config));
   });
   module.def("check_config", [] { RaiseIfRefused(Registry::Default().status()); });
-  module.def("config_yaml", [] { return Registry::Default().config().ToYaml(); });
   module.def("configured_listen", [] { return Registry::Default().config().server.listen; });
-  module.def("pushes", [] { return !Registry::Default().config().push.url.empty(); });
-  module.def("has_push_instance",
-             [] { return Registry::Default().config().push.grouping.contains("instance"); });
-  module.attr("STORE_INSTANCE_VARIABLE") = internal::kStoreInstanceVariable;
 }
 
 }  // namespace
@@ -74,6 +75,10 @@ void BindServing(nb::module_& module) {
       .def("close", &Running<Pusher>::Close);
 
   module.def("scrape", [](std::string_view accept) {
+    {
+      const internal::SetupLock lock;
+      Membership::Get().WarnIfShortLived();
+    }
     const ScrapeResponse response = Waiting([&] { return Scrape(accept); });
     return nb::make_tuple(nb::bytes(response.body.data(), response.body.size()),
                           response.content_type);

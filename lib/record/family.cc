@@ -135,8 +135,8 @@ std::string Family::EncodeOverflowLabels() const {
   return EncodeWithRank({{"overflow", "true"}}, registry_.slot().rank());
 }
 
-void Family::Relabel() {
-  for (const auto& series : series_) series->Relabel();
+void Family::OnRebind(Rebind why) {
+  for (const auto& series : series_) series->OnRebind(why);
 }
 
 }  // namespace stallmeter::internal

@@ -42,7 +42,7 @@ class Family {
   std::uint32_t Bind();
   std::string EncodeLabels(LabelValues values) const;
   std::string EncodeOverflowLabels() const;
-  void Relabel();
+  void OnRebind(Rebind why);
 
  private:
   Series& WithNew(LabelValues values) noexcept;

@@ -58,7 +58,11 @@ void GaugeShare::OnRebind(Rebind why) {
   if (why == Rebind::kForked) cells_ = nullptr;
   if (cells_ == nullptr) return;
   const std::uint64_t bits = Load(Value());
-  Release();
+  if (why == Rebind::kMoved) {
+    cells_.exchange(nullptr)[kGaugeShown] = 0;
+  } else {
+    Release();
+  }
   Bind(bits);
 }
 

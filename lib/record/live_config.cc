@@ -35,6 +35,11 @@ Status LiveConfig::status() const {
   return status_;
 }
 
+std::string LiveConfig::path() const {
+  const SetupLock lock;
+  return path_;
+}
+
 Status LiveConfig::Set(const Config& config) {
   auto canonical = Canonical(config);
   if (!canonical.ok()) return canonical.status();

@@ -25,6 +25,8 @@ class LiveConfig {
   // The same, for the config to start with: status() keeps a failure until a good one comes.
   void Start(const std::optional<Config>& given);
   Status status() const;
+  // The file that is watched, if any.
+  std::string path() const;
 
   // The watch's thread is lost in a fork. A child that goes on to record starts its own.
   void ResumeWatch();

@@ -19,10 +19,10 @@ const std::vector<double>& BoundsFor(const std::string& name, const std::vector<
 
 }  // namespace
 
-RegistryState::RegistryState(RegistryOptions options)
+RegistryState::RegistryState(RegistryOptions options, Placement placement)
     : manual_clock_(std::move(options.clock)),
       config_([this](const Status& reload) { config_health_->OnReload(reload); }),
-      slot_(std::move(options.store), options.access, [this] { config_.ResumeWatch(); }) {
+      slot_(std::move(placement), [this] { config_.ResumeWatch(); }) {
   ProcessClock::Start();
   Family* const dropped = *Declare(
       {kDroppedName, "Times that something was not recorded or exported as asked."}, {"reason"});
@@ -117,8 +117,8 @@ void RegistryState::OnConfig(const Config& config) {
 }
 
 void RegistryState::OnRebind(Rebind why) {
-  if (why == Rebind::kRelabeled) {
-    for (const auto& [name, declared] : families_) declared.family->Relabel();
+  if (why != Rebind::kForked) {
+    for (const auto& [name, declared] : families_) declared.family->OnRebind(why);
     return;
   }
   // Their locks and threads are the parent's.

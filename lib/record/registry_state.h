@@ -34,7 +34,8 @@ class Clock {
 // good. Safe on any thread.
 class RegistryState {
  public:
-  explicit RegistryState(RegistryOptions options);
+  // `placement` stands in for the options' store and access.
+  RegistryState(RegistryOptions options, Placement placement);
   // Stops its threads and gives up its store. Not under the SetupLock.
   void Retire();
 

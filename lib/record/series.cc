@@ -99,9 +99,9 @@ void Series::SetWithdrawn(bool withdrawn) {
   if (Writer* const writer = slot().writer()) writer->SetWithdrawn(number_, withdrawn);
 }
 
-void Series::Relabel() {
+void Series::OnRebind(Rebind why) {
   if (epoch_ + 1 != slot().epoch()) return;  // It was inherited, and has not been used here.
-  slot().writer()->SetWithdrawn(number_, true);
+  if (why == Rebind::kRelabeled) slot().writer()->SetWithdrawn(number_, true);
   if (family_->type() == MetricType::kCounter) UnbindCounter(id_);
   if (family_->type() == MetricType::kHistogram) UnbindHistogram(id_);
   Bind();

@@ -62,7 +62,7 @@ class Series {
   std::uint32_t Bind();
   Word* TakeCells(const CellsKey& key) const;
   void SetWithdrawn(bool withdrawn);
-  void Relabel();
+  void OnRebind(Rebind why);
 
  private:
   struct ExemplarSlot {

@@ -1,26 +1,16 @@
 #include "record/slot_owner.h"
 
-#include <cstdlib>
-
 #include "base/log.h"
 #include "base/text.h"
 
 namespace stallmeter::internal {
 
-std::string RankFromLauncher() {
-  for (const char* variable : {"RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"}) {
-    const char* const value = std::getenv(variable);
-    if (value == nullptr) continue;
-    if (const auto rank = ParseNumber<std::uint32_t>(Trim(value))) return Cat(*rank);
-  }
-  return {};
-}
-
-SlotOwner::SlotOwner(std::string path, StoreAccess access, std::function<void()> on_claim)
-    : path_(std::move(path)),
-      access_(access),
+SlotOwner::SlotOwner(Placement placement, std::function<void()> on_claim)
+    : path_(std::move(placement.path)),
+      access_(placement.access),
       on_claim_(std::move(on_claim)),
-      rank_(access == StoreAccess::kReadOnly ? "" : RankFromLauncher()) {}
+      file_(std::move(placement.file)),
+      rank_(std::move(placement.rank)) {}
 
 Writer* SlotOwner::writer() {
   if (writer_ == nullptr && !closed_) {
@@ -36,8 +26,8 @@ void SlotOwner::Claim() {
   if (inherited || !path_.empty()) {
     const Status claimed = ClaimIn(inherited ? file_ : StoreFile::Open(path_, access_));
     if (claimed.ok()) return;
-    Log(Cat("cannot use the store ", path_.empty() ? "of the parent process" : path_, ": ",
-            claimed.message(), "; other processes will not see this one's metrics"));
+    Log(Cat("cannot use the store ", path_.empty() ? "of the job" : path_, ": ", claimed.message(),
+            "; other processes will not see this one's metrics"));
   } else if (file_ != nullptr) {
     Log("this process closed the store's descriptor; its parent will not see its metrics");
   }
@@ -53,6 +43,19 @@ Status SlotOwner::ClaimIn(Result<std::shared_ptr<StoreFile>> file) {
   if (!writer.ok()) return writer.status();
   file_ = *std::move(file);
   writer_ = *std::move(writer);
+  return {};
+}
+
+Status SlotOwner::MoveTo(std::shared_ptr<StoreFile> file) {
+  std::unique_ptr<Writer> old = std::move(writer_);
+  if (Status claimed = ClaimIn(std::move(file)); !claimed.ok()) {
+    writer_ = std::move(old);
+    return claimed;
+  }
+  ++epoch_;
+  on_rebind_.Run(Rebind::kMoved);
+  if (old != nullptr) old->HandCountsTo(*writer_);
+  on_claim_();
   return {};
 }
 

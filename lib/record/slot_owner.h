@@ -11,20 +11,26 @@
 
 namespace stallmeter::internal {
 
-// The rank in a launcher's environment variables. Empty if there is none.
-std::string RankFromLauncher();
+// Where a registry records at first, and as which rank.
+struct Placement {
+  std::string path;  // Of its store, if that has a name.
+  StoreAccess access = StoreAccess::kReadWrite;
+  std::shared_ptr<StoreFile> file = {};  // If it is open already.
+  std::string rank = {};
+};
 
 // Why every pointer into the store must be looked up again.
 enum class Rebind {
   kForked,     // The old cells are the parent's, and are not mapped here.
   kRelabeled,  // The old cells are still ours, but have the old rank.
+  kMoved,      // The old cells are in another store.
 };
 
 // Ties a registry to its slot, which a forked child claims anew at its first record.
 // Every call needs the SetupLock.
 class SlotOwner {
  public:
-  SlotOwner(std::string path, StoreAccess access, std::function<void()> on_claim);
+  SlotOwner(Placement placement, std::function<void()> on_claim);
 
   // Claims a slot if need be. Null once closed.
   Writer* writer();
@@ -32,6 +38,8 @@ class SlotOwner {
   const Writer* claimed() const { return writer_.get(); }
   // What a reader reads, or null if there is no file.
   const std::shared_ptr<StoreFile>& file() const { return file_; }
+  // Leaves for another store, with what this process has counted so far. A failure changes nothing.
+  Status MoveTo(std::shared_ptr<StoreFile> file);
   void Close();
 
   // Changes whenever numbers that a Writer gave out go stale. Never 0.

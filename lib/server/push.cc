@@ -9,8 +9,9 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "exposition/exposition.h"
+#include "job/outlet.h"
+#include "job/push_turns.h"
 #include "server/http_client.h"
-#include "server/push_instance.h"
 #include "subjects/device/poller.h"
 
 namespace stallmeter {
@@ -48,11 +49,14 @@ class Sender {
 
 class PushLoop {
  public:
-  explicit PushLoop(const Registry& registry)
-      : registry_(registry), thread_(std::in_place, "stallmeter-push", Nanos(0), [this] {
-          Begin(/*most_unsent=*/1);
-          return registry_.state().config().Get()->push.interval;
-        }) {}
+  explicit PushLoop(const Registry& registry) : registry_(registry) {
+    outlet_.Open("");
+    thread_.emplace("stallmeter-push", Nanos(0), [this] {
+      const std::shared_ptr<const Config> config = registry_.state().config().Get();
+      if (IsOnDuty(*config)) Begin(/*most_unsent=*/1);
+      return config->push.interval;
+    });
+  }
 
   ~PushLoop() {
     thread_.reset();
@@ -76,6 +80,11 @@ class PushLoop {
   }
 
  private:
+  bool IsOnDuty(const Config& config) {
+    const std::lock_guard lock(mutex_);
+    return turns_.IsOnDuty(config);
+  }
+
   // Sends on a thread that nobody joins, since a name look-up or a write cannot be cut short.
   std::shared_future<Status> Begin(int most_unsent) {
     RegistryState& state = registry_.state();
@@ -88,14 +97,16 @@ class PushLoop {
       return refusal.get_future();
     }
     const Config config = registry_.config();
+    auto turn = turns_.WaitForTurn(config.push.timeout / 2);
     auto task = std::make_shared<std::packaged_task<Status()>>(
         [&state, request = RequestFor(config), timeout = config.push.timeout, sender = sender_,
-         before = latest_]() mutable {
+         before = latest_, turn = std::move(turn)]() mutable {
           // In order, or older totals could replace newer ones.
           if (before.valid()) std::exchange(before, {}).wait();
           Status sent = request.ok() ? sender->Send(*request, timeout) : request.status();
           if (request.ok() && !sent.ok())
             state.Drop(DropReason::kPushFailed, "push", sent.message());
+          turn = nullptr;
           --sender->unsent;
           return sent;
         });
@@ -110,11 +121,11 @@ class PushLoop {
     return latest_;
   }
 
-  Result<HttpRequest> RequestFor(const Config& config) const {
+  Result<HttpRequest> RequestFor(const Config& config) {
     auto url = ParseHttpUrl(config.push.url);
     if (!url.ok()) return Status::Error("the config has no push.url");
     Labels grouping = config.push.grouping;
-    grouping["instance"] = PushInstance(registry_);
+    grouping["instance"] = turns_.Instance(config);
     url->path += "/metrics" + PathSegments("job", config.push.job);
     for (const auto& [label, value] : grouping) url->path += PathSegments(label, value);
     // Without process_*, which would stand beside the gateway's own.
@@ -126,7 +137,9 @@ class PushLoop {
   const Registry registry_;
   const Origin origin_ = Origin::Here();
   const std::shared_ptr<Sender> sender_ = std::make_shared<Sender>();
-  std::mutex mutex_;  // Guards `latest_`.
+  Outlet outlet_{registry_.state(), std::nullopt};
+  std::mutex mutex_;  // Guards the next two.
+  PushTurns turns_{registry_.state()};
   std::shared_future<Status> latest_;
   std::optional<PeriodicThread> thread_;
   ForkHook fork_hook_{[this] { Renew(latest_); }};

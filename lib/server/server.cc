@@ -3,9 +3,11 @@
 #include <cstdlib>
 #include <optional>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "diagnosis/monitor.h"
 #include "exposition/exposition.h"
+#include "job/outlet.h"
 #include "record/config_health.h"
 #include "server/bearer_token.h"
 #include "server/http_server.h"
@@ -15,6 +17,9 @@
 namespace stallmeter {
 namespace internal {
 namespace {
+
+// A process that dies may give up its turn a moment before its port.
+constexpr int kTakeoversBeforeLog = 10;
 
 // The address that stands in place of the config's, or nothing.
 std::string ListenOverride(const ServerOptions& options) {
@@ -39,19 +44,50 @@ class Endpoint {
     const auto address = ParseListenAddress(ListenIn(initial_));
     if (!address.ok()) return Status::Error(Cat("cannot listen: ", address.status().message()));
     RegistryState& state = registry_.state();
-    auto http =
-        HttpServer::Start(*address, [&state](HttpExchange& exchange) { Route(state, exchange); });
-    if (!http.ok()) return http.status();
-    http_ = *std::move(http);
-    watch_ = KeepWatch(state);
+    Outlet& outlet = outlet_.emplace(state, listen_override_);
+    if (const auto shared = ParseListenAddress(outlet.shared_address());
+        !outlet.shared_address().empty() && shared.ok()) {
+      address_ = *shared;
+    } else if (Status listening = Listen(*address); !listening.ok()) {
+      return listening;
+    } else {
+      address_ = http_->address();
+    }
+    outlet.Open(address_.ToString());
+    if (http_ != nullptr) {
+      watch_ = KeepWatch(state);
+    } else if (outlet.may_take_over()) {
+      const Nanos next_try = TryToTakeOver();
+      standby_.emplace("stallmeter-wait", next_try, [this] { return TryToTakeOver(); });
+    }
     if (auto pusher = Pusher::Start(registry_); pusher.ok()) pusher_ = *std::move(pusher);
     config_hook_.emplace(state.config(), [this](const Config& config) { OnConfig(config); });
     return {};
   }
 
-  const Address& address() const { return http_->address(); }
+  const Address& address() const { return address_; }
 
  private:
+  Status Listen(const Address& address) {
+    auto http = HttpServer::Start(
+        address, [&state = registry_.state()](HttpExchange& exchange) { Route(state, exchange); });
+    if (http.ok()) http_ = *std::move(http);
+    return http.status();
+  }
+
+  // Returns when to try again.
+  Nanos TryToTakeOver() {
+    constexpr std::chrono::milliseconds kInterval(100);
+    if (!outlet_->TakeTurn()) return kInterval;
+    if (http_ != nullptr) return std::chrono::hours(24);
+    if (const Status listening = Listen(address_); listening.ok()) {
+      watch_ = KeepWatch(registry_.state());
+    } else if (++failed_takeovers_ == kTakeoversBeforeLog) {
+      Log(Cat("cannot take over from the process that served: ", listening.message()));
+    }
+    return kInterval;
+  }
+
   const std::string& ListenIn(const Config& config) const {
     return listen_override_.empty() ? config.server.listen : listen_override_;
   }
@@ -65,8 +101,14 @@ class Endpoint {
   const Registry registry_;
   const Config initial_ = registry_.config();
   const std::string listen_override_;
+  std::optional<Outlet>
+      outlet_;  // It goes after the listener, so that a successor finds the port free.
+  Address address_;
+  // Once there is a standby, they are its thread's.
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<PeriodicThread> watch_;
+  int failed_takeovers_ = 0;
+  std::optional<PeriodicThread> standby_;
   std::optional<Pusher> pusher_;
   std::optional<ConfigHook> config_hook_;
 };

@@ -33,6 +33,12 @@ enum class SlotLock {
   kAlive = 1,  // Taken once the last owner's gauges are cleared.
 };
 
+constexpr std::int64_t LockedByte(int slot, SlotLock lock) {
+  return SlotOffset(slot) + static_cast<int>(lock);
+}
+// Processes take turns at pushing by locks on bytes from here on, where no data lies.
+inline constexpr std::int64_t kFirstPushByte = SlotOffset(kMaxSlots);
+
 struct alignas(64) SlotHeader {
   Word used;  // Raised, with release order, once a record is whole. 0 in a slot never used.
   Word lost;  // How often the owner found no room.

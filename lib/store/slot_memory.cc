@@ -40,7 +40,7 @@ Result<std::unique_ptr<SlotMemory>> SlotMemory::Claim(const std::shared_ptr<Stor
     const int descriptor = file->OpenAgain();
     if (descriptor < 0) return Status::Error(ErrorText(errno));
     const absl::Cleanup closer = [descriptor] { close(descriptor); };
-    if (!StoreFile::TryLock(descriptor, slot, SlotLock::kClaimed)) {
+    if (!StoreFile::TryLock(descriptor, LockedByte(slot, SlotLock::kClaimed))) {
       if (errno == EAGAIN || errno == EACCES) continue;
       return Status::Error(ErrorText(errno));
     }
@@ -56,7 +56,7 @@ Result<std::unique_ptr<SlotMemory>> SlotMemory::Claim(const std::shared_ptr<Stor
     if (Status room = file->Allocate(SlotOffset(slot), size); !room.ok()) return room;
     if (used != 0 && !adopt({memory->base_, used})) continue;
     memory->size_ = memory->shared_size_ = size;
-    StoreFile::TryLock(descriptor, slot, SlotLock::kAlive);
+    StoreFile::TryLock(descriptor, LockedByte(slot, SlotLock::kAlive));
     return memory;
   }
   return Status::Error(Cat("all of its ", kMaxSlots, " slots are taken"));

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "base/files.h"
 #include "base/text.h"
 
 namespace stallmeter::internal {
@@ -20,14 +21,6 @@ constexpr int kOpenFlags = O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
 Status LastError() { return Status::Error(ErrorText(errno)); }
 
-// A host that has closed its standard streams must not print into the store.
-int AboveStandardStreams(int descriptor) {
-  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
-  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(descriptor);
-  return moved;
-}
-
 // Growing a file past this limit raises SIGXFSZ.
 Status CheckSizeLimit(std::int64_t size) {
   rlimit limit = {};
@@ -36,11 +29,11 @@ Status CheckSizeLimit(std::int64_t size) {
   return Status::Error("it would pass the limit on file size (ulimit -f)");
 }
 
-flock WriteLock(int slot, SlotLock lock) {
+flock WriteLock(std::int64_t byte) {
   flock range = {};
   range.l_type = F_WRLCK;
   range.l_whence = SEEK_SET;
-  range.l_start = SlotOffset(slot) + static_cast<int>(lock);
+  range.l_start = byte;
   range.l_len = 1;
   return range;
 }
@@ -53,7 +46,7 @@ Result<std::shared_ptr<StoreFile>> StoreFile::Anonymous() {
   if (descriptor < 0) return LastError();
   fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK);
   std::shared_ptr<StoreFile> file(new StoreFile(descriptor, "", O_RDWR));
-  if (Status header = file->CheckOrWriteHeader(); !header.ok()) return header;
+  if (Status header = file->CheckHeader(IfEmpty::kWriteOne); !header.ok()) return header;
   return file;
 }
 
@@ -67,9 +60,14 @@ Result<std::shared_ptr<StoreFile>> StoreFile::Open(const std::string& path, Stor
   descriptor = AboveStandardStreams(descriptor);
   if (descriptor < 0) return LastError();
   std::error_code ignored;
+  // A path through /proc lasts only as long as that process. It may be stale already, and lead to
+  // an empty file of somebody else's.
+  const bool named = !path.starts_with("/proc/");
   std::shared_ptr<StoreFile> file(
-      new StoreFile(descriptor, std::filesystem::absolute(path, ignored), flags));
-  if (Status header = file->CheckOrWriteHeader(); !header.ok()) return header;
+      new StoreFile(descriptor, named ? std::filesystem::absolute(path, ignored) : "", flags));
+  if (Status header = file->CheckHeader(named ? IfEmpty::kWriteOne : IfEmpty::kRefuse);
+      !header.ok())
+    return header;
   return file;
 }
 
@@ -86,14 +84,13 @@ StoreFile::~StoreFile() {
   if (Is(descriptor_)) close(descriptor_);
 }
 
-Status StoreFile::CheckOrWriteHeader() const {
+Status StoreFile::CheckHeader(IfEmpty if_empty) const {
   struct stat status = {};
   if (fstat(descriptor_, &status) != 0) return LastError();
   if (!S_ISREG(status.st_mode)) return Status::Error("it is not a regular file");
 
   const FileHeader ours;
-  // A path through /proc can go stale, and then lead to an empty file of somebody else's.
-  if (status.st_size == 0 && (flags_ & O_RDWR) != 0 && !path_.starts_with("/proc/")) {
+  if (status.st_size == 0 && (flags_ & O_RDWR) != 0 && if_empty == IfEmpty::kWriteOne) {
     // Writers that race here write the same bytes.
     if (Status room = CheckSizeLimit(sizeof ours); !room.ok()) return room;
     // A file with no name stays open to all, for forked workers that change their user.
@@ -135,6 +132,8 @@ std::string StoreFile::path() const {
   return open < 0 ? "" : Cat("/proc/", getpid(), "/fd/", open);
 }
 
+std::string StoreFile::identity() const { return Cat(device_, ':', inode_); }
+
 std::int64_t StoreFile::size() const {
   struct stat status = {};
   return fstat(descriptor(), &status) == 0 ? status.st_size : 0;
@@ -152,13 +151,13 @@ int StoreFile::OpenAgain() const {
   return open(Cat("/proc/thread-self/fd/", descriptor()).c_str(), flags_);
 }
 
-bool StoreFile::TryLock(int descriptor, int slot, SlotLock lock) {
-  flock range = WriteLock(slot, lock);
+bool StoreFile::TryLock(int descriptor, std::int64_t byte) {
+  flock range = WriteLock(byte);
   return fcntl(descriptor, F_OFD_SETLK, &range) == 0;
 }
 
 bool StoreFile::IsLocked(int slot, SlotLock lock) const {
-  flock range = WriteLock(slot, lock);
+  flock range = WriteLock(LockedByte(slot, lock));
   return fcntl(descriptor(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 

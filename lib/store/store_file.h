@@ -30,6 +30,8 @@ class StoreFile {
   // A path by which other processes open it.
   std::string path() const;
   bool IsAt(const std::string& path) const;
+  // The same in all processes that have it.
+  std::string identity() const;
 
   std::int64_t size() const;
   // Gives the range real pages, so that a full file system is an error here and not SIGBUS later.
@@ -37,13 +39,15 @@ class StoreFile {
 
   // A new descriptor, with locks of its own, or -1.
   int OpenAgain() const;
-  static bool TryLock(int descriptor, int slot, SlotLock lock);
+  static bool TryLock(int descriptor, std::int64_t byte);
   bool IsLocked(int slot, SlotLock lock) const;
 
  private:
+  enum class IfEmpty { kWriteOne, kRefuse };
+
   StoreFile(int descriptor, std::string path, int flags);
   bool Is(int descriptor) const;
-  Status CheckOrWriteHeader() const;
+  Status CheckHeader(IfEmpty if_empty) const;
 
   mutable std::atomic<int> descriptor_;
   const std::string path_;

@@ -1,6 +1,8 @@
 #include "store/writer.h"
 
+#include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "store/cells.h"
 
@@ -8,6 +10,23 @@ namespace stallmeter::internal {
 namespace {
 
 auto Tie(const CellsKey& key) { return std::tuple(key.series, key.kind, key.lane, key.block); }
+
+bool HoldsCounts(CellKind kind) { return kind == CellKind::kCounter || kind == CellKind::kBlock; }
+std::size_t WordsIn(CellKind kind) { return CellBytes(kind) / sizeof(Word); }
+
+// Puts `from` back to `before`, or to zero if that is empty.
+void MoveCounts(CellKind kind, std::span<const std::uint64_t> before, Word* from, Word* to) {
+  const std::size_t real = kind == CellKind::kCounter ? kCounterReal : kBlockSum;
+  for (std::size_t i = 0; i < WordsIn(kind); ++i) {
+    const std::uint64_t kept = before.empty() ? 0 : before[i];
+    const std::uint64_t all = from[i].exchange(kept);
+    if (i == real) {
+      AddRealToOwnWord(to[i], std::bit_cast<double>(all) - std::bit_cast<double>(kept));
+    } else {
+      AddToOwnWord(to[i], all - kept);
+    }
+  }
+}
 
 }  // namespace
 
@@ -42,6 +61,7 @@ bool Writer::Adopt(SlotView slot) {
   }
   for (Word* gauge : gauges) TakeOverGauge(gauge);
   used_ = slot.used;
+  index_.adopted_series = index_.withdrawn_words.size();
   return true;
 }
 
@@ -99,6 +119,8 @@ Word* Writer::TakeCells(const CellsKey& key) {
     Word* const cells = spare->second.back();
     spare->second.pop_back();
     if (spare->second.empty()) index_.spare.erase(spare);
+    if (HoldsCounts(key.kind))
+      index_.adopted_counts.try_emplace(cells, cells, cells + WordsIn(key.kind));
     return cells;
   }
 
@@ -123,6 +145,30 @@ void Writer::ReturnCells(const CellsKey& key, Word* cells) {
 Word* Writer::Nowhere() {
   static constinit Word cells[CellBytes(CellKind::kBlock) / sizeof(Word)] = {};
   return cells;
+}
+
+void Writer::HandCountsTo(Writer& heir) {
+  std::vector<std::string_view> families;
+  std::vector<LogEntry> series;
+  LogParser().Continue(view(), [&](const LogEntry& entry) {
+    const Record& record = entry.record;
+    if (record.type == RecordType::kFamily) families.push_back(entry.payload);
+    if (record.type == RecordType::kSeries) series.push_back(entry);
+    if (record.type != RecordType::kCells || !HoldsCounts(record.kind)) return true;
+    CellsKey key = {record.parent, record.kind, record.lane, record.size};
+    Word* const cells = At(entry.offset);
+    const auto spare = index_.spare.find(Tie(key));
+    if (spare != index_.spare.end() && std::ranges::count(spare->second, cells) > 0) return true;
+
+    const LogEntry& owner = series[record.parent];
+    key.series = heir.AddSeries(heir.AddFamily(families[owner.record.parent]), owner.payload);
+    Word* const theirs = heir.TakeCells(key);
+    MoveCounts(record.kind, index_.adopted_counts[cells], cells, theirs);
+    heir.ReturnCells(key, theirs);
+    return true;
+  });
+  for (std::uint32_t own = index_.adopted_series; own < series.size(); ++own)
+    SetWithdrawn(own, true);
 }
 
 bool Writer::Append(const Record& record, std::string_view payload) {

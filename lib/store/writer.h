@@ -47,6 +47,10 @@ class Writer {
   void ReturnCells(const CellsKey& key, Word* cells);
   static Word* Nowhere();
 
+  // Moves what this process has counted here to its slot in another store. No lane may be bound to
+  // the cells of either.
+  void HandCountsTo(Writer& heir);
+
   // All that is written, also past what the file holds. Empty if there is no memory at all.
   SlotView view() const { return {memory_->base(), used_}; }
   int slot() const { return memory_->number(); }
@@ -65,6 +69,9 @@ class Writer {
     std::vector<std::uint32_t> withdrawn_words;  // By series.
     std::vector<Page> pages;                     // By lane.
     absl::flat_hash_map<SpareKey, absl::InlinedVector<Word*, 1>> spare;
+    std::uint32_t adopted_series = 0;
+    // What counters and blocks held when this process took them over.
+    absl::flat_hash_map<const Word*, absl::InlinedVector<std::uint64_t, 2>> adopted_counts;
   };
 
   Writer() = default;

@@ -84,6 +84,24 @@ def test_a_thousand_killed_workers_lose_nothing_and_leave_nothing(store, tally):
     assert sizes[0] == sizes[1]
 
 
+def test_requests_of_killed_workers_are_lost_once_and_the_count_never_falls(store):
+    def kill_workers(count):
+        for _ in range(count):
+            subprocess.run([BUILD / "bin" / "dying_server"])
+
+    with command("serve") as sidecar, concurrent.futures.ThreadPoolExecutor(4) as pool:
+        killers = [pool.submit(kill_workers, 50) for _ in range(4)]
+        latest = {}
+        while not all(killer.done() for killer in killers):
+            before, latest = latest, formats.scrape(sidecar.url)
+            formats.assert_nothing_fell(before, latest)
+        for killer in killers:
+            killer.result()
+        metrics = scrape(sidecar.url)
+    assert metrics.total("stallmeter_requests_total", outcome="lost") == 200 * 3
+    assert metrics.total("stallmeter_requests_total") == 200 * 103
+
+
 def test_a_sidecar_comes_late_reads_only_and_restarts_without_a_change(store):
     with recorder(RANK=3) as host:
         host.record("counter", "app_total", [0.1, 0.2])
@@ -162,7 +180,15 @@ def test_run_serves_all_descendants_and_passes_on_the_status(tally):
 
 
 @pytest.mark.slow
-def test_run_keeps_the_ranks_of_mpirun_apart(tally):
+@pytest.mark.parametrize(
+    ("launcher", "variable"),
+    [
+        (["mpirun.openmpi", "--oversubscribe", "--allow-run-as-root"], "OMPI_COMM_WORLD_RANK"),
+        (["mpirun.mpich", "-hosts", "127.0.0.1"], "PMI_RANK"),
+    ],
+)
+def test_run_keeps_the_ranks_of_mpirun_apart(tally, monkeypatch, launcher, variable):
+    monkeypatch.setenv("SLURM_PROCID", "0")  # As in a batch script.
     # mpirun listens on every interface, so the job gets a network with only loopback.
     alone = [*unshared("--net"), "sh", "-c", '"$0" link set lo up && exec "$@"', tool("ip")]
     then_scrape = [
@@ -171,8 +197,8 @@ def test_run_keeps_the_ranks_of_mpirun_apart(tally):
         '"$@" && "$0" --noproxy "*" -s 127.0.0.1:10464/metrics',
         tool("curl"),
     ]
-    mpirun = [tool("mpirun.openmpi"), "-n", "3", "--oversubscribe", "--allow-run-as-root"]
-    rank = ["sh", "-c", '"$0" "$1" $OMPI_COMM_WORLD_RANK 1$OMPI_COMM_WORLD_RANK', WORKER, tally]
+    mpirun = [tool(launcher[0]), *launcher[1:], "-n", "3"]
+    rank = ["sh", "-c", f'"$0" "$1" ${variable} 1${variable}', WORKER, tally]
     with serving([*alone, STALLMETER, "run", "--", *then_scrape, *mpirun, *rank]) as run:
         metrics = Metrics(run.stdout.read())
         assert run.wait(60) == 0

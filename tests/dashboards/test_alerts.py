@@ -19,6 +19,21 @@ def verdict(name, values, **labels):
     return [series("stallmeter_verdict", values, subject="iterator/train", verdict=name, **labels)]
 
 
+def stall(cause, **labels):
+    return [
+        *verdict("stalled", "1+0x9", **labels),
+        series("stallmeter_cause", "1+0x9", subject="iterator/train", cause=cause, **labels),
+    ]
+
+
+def training(values, **labels):
+    return [series("stallmeter_training", values, **labels)]
+
+
+def idle_loop(values, **labels):
+    return [series("stallmeter_loop_idle_seconds", values, loop=1, **labels)]
+
+
 def requests(**outcomes):
     return [
         series("stallmeter_requests_total", values, model="m", outcome=outcome)
@@ -54,6 +69,37 @@ def reloaded(values):
 CASES = {
     "a stall": (verdict("stalled", "0 1+0x9"), 3, ["Stalled a"]),
     "a stall of one minute": (verdict("stalled", "0 0 1 1 0"), 3, []),
+    "a stall in the input": (stall("input"), 6, ["Stalled a"]),
+    "some requests that hang": (stall("some_requests"), 6, ["RequestsStuck a"]),
+    "nothing after an epoch": (stall("between_epochs"), 6, ["IdleBetweenEpochs a"]),
+    "nothing, though epochs remain": (
+        stall("between_epochs") + training("1+0x9"),
+        6,
+        ["Stalled a"],
+    ),
+    "nothing, while epochs remain for another job": (
+        stall("between_epochs")
+        + training("1+0x9", instance="b")
+        + idle_loop("0+0x9", instance="b"),
+        6,
+        ["IdleBetweenEpochs a"],
+    ),
+    "a rank that waits for another host's checkpoint": (
+        stall("between_epochs", rank=8)
+        + training("1+0x9", rank=8)
+        + idle_loop("0+0x9", instance="b", rank=0),
+        6,
+        [],
+    ),
+    "a rank that waits for another host that hangs": (
+        stall("between_epochs", rank=8)
+        + training("1+0x9", rank=8)
+        + idle_loop("60+60x9", instance="b", rank=0),
+        6,
+        ["Stalled a"],
+    ),
+    "a server that fails": (verdict("failing", "1+0x9"), 3, ["Failing a"]),
+    "failures for one minute": (verdict("failing", "0 0 1 1 0"), 3, []),
     "healthy verdicts": (
         verdict("stalled", "0+0x30")
         + verdict("backlogged", "0+0x30")
@@ -75,12 +121,15 @@ CASES = {
         verdict("input_bound", "1+0x30")
         + verdict("stalled", "1+0x30")
         + verdict("backlogged", "1+0x30")
+        + verdict("failing", "1+0x30")
         + reloaded("0+0x30")
         + [series("stallmeter_straggler", "1+0x30"), series("push_time_seconds", "0+0x30")],
         15,
         [],
     ),
     "2% errors": (requests(ok="0+980x90", error="0+20x90"), 10, ["ErrorBurn"]),
+    "2% timeouts": (requests(ok="0+980x90", timeout="0+20x90"), 10, ["ErrorBurn"]),
+    "2% lost": (requests(ok="0+980x90", lost="0+20x90"), 10, ["ErrorBurn"]),
     "1% errors for hours": (requests(ok="0+990x400", error="0+10x400"), 370, ["ErrorBurn"]),
     "1% errors for ten minutes": (requests(ok="0+990x400", error="0+0x360 0+10x40"), 370, []),
     "0.5% errors": (requests(ok="0+995x90", error="0+5x90"), 70, []),
@@ -154,7 +203,9 @@ def test_every_alert_has_a_case_that_fires_it():
 def test_only_stalls_errors_and_backlog_page():
     paging = {name for name, rule in ALERTS.items() if rule["labels"]["severity"] == "critical"}
 
-    assert paging == {"StallmeterStalled", "StallmeterErrorBurn", "StallmeterBacklog"}
+    assert paging == {
+        f"Stallmeter{name}" for name in ("Stalled", "Failing", "ErrorBurn", "Backlog")
+    }
 
 
 def test_the_runbook_has_an_entry_for_each_alert():

@@ -100,7 +100,7 @@ def test_counts_and_bytes_equal_what_wrk_sent(tmp_path):
         for line in tally.read_text().splitlines()
     ]
     statuses, sent, received = zip(*rows, strict=True)
-    names = {200: "ok", 503: "rejected", 504: "cancelled"}
+    names = {200: "ok", 503: "rejected", 504: "timeout"}
     expected = Counter(names[status] for status in statuses)
     assert set(expected) == set(names.values())
     assert outcomes(metrics) == expected
@@ -150,7 +150,7 @@ def test_a_stream_that_times_out_does_not_look_whole():
     with model_server() as server:
         with pytest.raises(http.client.IncompleteRead):
             answer(server, "/generate?timeout_ms=0")
-        assert outcomes(when_idle(server)) == {"cancelled": 1}
+        assert outcomes(when_idle(server)) == {"timeout": 1}
 
 
 def test_bad_requests_are_errors():

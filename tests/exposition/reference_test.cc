@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "job/push_turns.h"
 #include "stallmeter/stallmeter.h"
 #include "store/definition.h"
 #include "subjects/host/host.h"
@@ -40,6 +41,7 @@ TEST_F(ReferenceTest, TheManualListsExactlyWhatIsExported) {
   Pause(registry).End();
   const Training training(registry);
   registry.state().Attachment<internal::Host>().MarkInteractive();
+  internal::PushTurns(registry.state()).Instance(Config());
   // The host is watched only on the real clock.
   const Registry real;
   const IteratorMetrics outer("outer", "CPU", real);

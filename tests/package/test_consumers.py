@@ -66,6 +66,16 @@ def test_each_public_header_stands_alone_in_cxx17(static_install):
 
 
 @pytest.mark.slow
+def test_no_two_internal_headers_define_one_name():
+    lib = ROOT / "lib"
+    headers = [
+        h for h in lib.rglob("*.h") if h.relative_to(lib).parts[0] not in ("include", "python")
+    ]
+    flags = ["-std=c++20", "-fsyntax-only", f"-I{lib}", f"-I{lib / 'include'}"]
+    run(tool("g++"), *flags, *(f"-include{header}" for header in headers), "-xc++", os.devnull)
+
+
+@pytest.mark.slow
 def test_a_subproject_gives_a_shared_library_that_also_installs(tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.22)

@@ -1,10 +1,13 @@
 """One wheel, and the environments that it is installed in. Each fixture gives a Python."""
 
+import contextlib
 import os
+import subprocess
 
 import pytest
 from python.building import build_wheel, install
-from support.servers import free_port
+from python.ranks import PROGRAMS
+from support.servers import free_port, pushgateway, serving
 from support.tools import ROOT
 
 
@@ -26,6 +29,26 @@ def with_torch(wheel, tmp_path_factory):
 @pytest.fixture(scope="session")
 def with_tensorflow(wheel, tmp_path_factory):
     return install(wheel, tmp_path_factory.mktemp("tensorflow"), "tensorflow")
+
+
+@pytest.fixture
+def start_rank(bare):
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments, through=(), **variables):
+            command = [*through, bare, PROGRAMS / "rank.py", *arguments]
+            options = {"stdin": subprocess.PIPE, "env": {**os.environ, **variables}}
+            return stack.enter_context(serving(command, **options))
+
+        yield start
+
+
+@pytest.fixture
+def gateway(tmp_path, monkeypatch):
+    with pushgateway() as url:
+        (tmp_path / "push.yaml").write_text(f"push: {{url: '{url}', interval: 1h}}")
+        monkeypatch.setenv("STALLMETER_CONFIG", str(tmp_path / "push.yaml"))
+        yield url
 
 
 @pytest.fixture(autouse=True)

@@ -4,39 +4,14 @@ import contextlib
 import os
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 from python.building import run
+from python.ranks import PROGRAMS, SRUN, TORCHRUN, finish, steps
 from support.metrics import Metrics, scrape
-from support.servers import daemon, free_port, serving, wait_for
-from support.tools import tool
+from support.servers import serving, wait_for
 
 pytestmark = pytest.mark.slow
-
-PROGRAMS = Path(__file__).parent / "programs"
-TORCHRUN = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500", "WORLD_SIZE": "2"}
-
-
-@pytest.fixture
-def start_rank(bare):
-    with contextlib.ExitStack() as stack:
-
-        def start(*arguments, **variables):
-            command = [bare, PROGRAMS / "rank.py", *arguments]
-            options = {"stdin": subprocess.PIPE, "env": {**os.environ, **variables}}
-            return stack.enter_context(serving(command, **options))
-
-        yield start
-
-
-def finish(process):
-    process.stdin.close()
-    assert process.wait(60) == 0
-
-
-def steps(url):
-    return {s.labels.get("rank"): s.value for s in scrape(url).matching("steps_total")}
 
 
 @pytest.mark.parametrize("when", ["late", "early"])
@@ -54,7 +29,11 @@ def test_workers_and_theirs_count_at_the_parent_s_endpoint(bare, method, when):
         ("RANK", TORCHRUN),
         ("RANK", {}),
         ("OMPI_COMM_WORLD_RANK", {"PMIX_NAMESPACE": "job@1"}),
-        ("SLURM_PROCID", {"SLURM_JOB_ID": "1", "SLURM_STEP_ID": "0"}),
+        ("PMI_RANK", {}),
+        ("PMI_RANK", {"SLURM_PROCID": "0", "SLURM_JOB_ID": "1"}),
+        ("PMIX_RANK", {"PMIX_NAMESPACE": "job@1"}),
+        ("MV2_COMM_WORLD_RANK", {}),
+        ("SLURM_PROCID", SRUN),
     ],
 )
 def test_ranks_share_one_endpoint(start_rank, variable, launch):
@@ -91,6 +70,11 @@ def test_ranks_that_start_together_agree_on_a_free_port(bare):
         ({"RANK": "0"}, {"RANK": "0"}),
         ({**TORCHRUN, "RANK": "0"}, {**TORCHRUN, "RANK": "1", "MASTER_PORT": "29501"}),
         ({**TORCHRUN, "RANK": "0"}, {**TORCHRUN, "RANK": "1", "STALLMETER_STORE": ""}),
+        (
+            {**TORCHRUN, **SRUN, "RANK": "0"},
+            {**TORCHRUN, **SRUN, "RANK": "1", "SLURM_STEP_ID": "1"},
+        ),
+        ({**TORCHRUN, "RANK": "0"}, {**TORCHRUN, "RANK": "1", "TORCHELASTIC_RUN_ID": "b"}),
     ],
 )
 def test_unrelated_jobs_stay_apart(start_rank, first, second):
@@ -133,16 +117,6 @@ print(stallmeter.scrape()[0].decode())
 """
     metrics = Metrics(run([with_torch, "-c", program]))
     assert metrics.total("stallmeter_iterator_fetched_bytes_total", rank="0") == 2
-
-
-@pytest.fixture
-def gateway(tmp_path, monkeypatch):
-    address = f"127.0.0.1:{free_port()}"
-    options = [f"--web.listen-address={address}", "--persistence.file="]
-    with daemon([tool("prometheus-pushgateway"), *options], address, "/-/ready") as url:
-        (tmp_path / "push.yaml").write_text(f"push: {{url: '{url}', interval: 1h}}")
-        monkeypatch.setenv("STALLMETER_CONFIG", str(tmp_path / "push.yaml"))
-        yield url
 
 
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
@@ -192,14 +166,15 @@ def test_a_rank_on_another_host_than_run_has_a_group_of_its_own(start_rank, gate
 
 
 def test_a_successor_pushes_under_the_rank_that_the_first_one_learnt_late(start_rank, gateway):
-    first, second = (start_rank(**TORCHRUN, RANK=rank) for rank in "01")
+    first = start_rank(**TORCHRUN, RANK="0")
+    wait_for(lambda: scrape(gateway).total("steps_total"), "the first push")
+    second = start_rank(**TORCHRUN, RANK="1")
     print(5, file=first.stdin, flush=True)
     first.stdout.readline()
-    # Only a process that has seen the new notice connects to it.
-    wait_for(lambda: Path("/proc/net/unix").read_text().count(f"|5|{first.url}\n") == 2, "rank 1")
     finish(first)
     finish(second)
     assert scrape(gateway).total("steps_total", instance=f"{socket.gethostname()}/5") == 4
+    assert scrape(gateway).total("steps_total") == 4
 
 
 @pytest.mark.parametrize("first", ["multiprocessing.util", "stallmeter"])

@@ -5,15 +5,13 @@ import subprocess
 import pytest
 from support.hosts import command, recorder
 from support.metrics import scrape
-from support.servers import daemon, free_port, wait_for
-from support.tools import BUILD, tool
+from support.servers import free_port, pushgateway, wait_for
+from support.tools import BUILD
 
 
 @pytest.fixture
 def gateway():
-    address = f"127.0.0.1:{free_port()}"
-    program = [tool("prometheus-pushgateway"), f"--web.listen-address={address}"]
-    with daemon([*program, "--persistence.file="], address, "/-/ready") as url:
+    with pushgateway() as url:
         yield url
 
 
@@ -43,6 +41,22 @@ def test_each_rank_pushes_its_last_totals_at_shutdown(gateway, tmp_path):
             finish(host)
     pushed = scrape(gateway)
     assert [pushed.total("app_total", rank=rank) for rank in "01"] == [1, 2]
+
+
+@pytest.mark.parametrize("given", [False, True], ids=["found", "given"])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_ranks_that_share_a_store_push_it_once(gateway, tmp_path, given, order):
+    settings = f"url: '{gateway}', interval: 100ms, timeout: 30s"
+    store = {"STALLMETER_STORE": tmp_path / "store"} if given else {}
+    with pushing(tmp_path, settings, RANK=0, **store) as first:
+        with recorder(STALLMETER_CONFIG=tmp_path / "config.yaml", RANK=1, **store) as second:
+            assert first.url == second.url
+            for rank in order:
+                (first, second)[rank].record("counter", "app_total", [10])
+                finish((first, second)[rank])
+    pushed = scrape(gateway).matching("app_total")
+    assert [sample.value for sample in pushed] == [10, 10]
+    assert len({sample.labels["instance"] for sample in pushed}) == 1
 
 
 def test_a_rank_that_is_set_after_a_push_leaves_no_second_group(gateway, tmp_path):

@@ -281,6 +281,21 @@ TEST_F(RequestTest, ExcessModelsAddUpInTheOverflowSeries) {
   EXPECT_GT(Value(kTotal, {{"overflow", "true"}}), 290);
 }
 
+TEST_F(RequestTest, ThoseOpenAtADeathAreLostOnceWhoeverTakesOverTheSlot) {
+  std::vector<Request> open;
+  for (int death = 1; death <= 3; ++death) {
+    ASSERT_TRUE(InChild([&] {
+      open = {model.Receive(), model.Receive()};
+      open[0].Start();
+      EXPECT_EQ(Finished("lost"), 2 * (death - 1));
+    }));
+    EXPECT_EQ(Finished("lost"), 2 * death);
+  }
+  ASSERT_TRUE(InChild([&] { model.Receive().Finish(); }));
+  EXPECT_EQ(Finished("lost"), 6);
+  EXPECT_EQ(Value(kActive), 0);
+}
+
 TEST_F(RequestTest, AForkedChildCountsItsOwnRequestsOnly) {
   Request inherited = model.Receive();
   const RequestScope scope(inherited);

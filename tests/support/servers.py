@@ -105,6 +105,12 @@ def daemon(command, address, ready_path):
         yield f"http://{address}"
 
 
+def pushgateway():
+    address = f"127.0.0.1:{free_port()}"
+    options = [f"--web.listen-address={address}", "--persistence.file="]
+    return daemon([tool("prometheus-pushgateway"), *options], address, "/-/ready")
+
+
 @contextlib.contextmanager
 def prometheus(folder, jobs, features=(), **job_options):
     address = f"127.0.0.1:{free_port()}"

@@ -13,7 +13,7 @@ class PushLoop;
 
 // Pushes to the Pushgateway in the config's `push` section: at once, every `push.interval`, and
 // when it is destroyed. No call waits longer than `push.timeout`. In a forked child it does
-// nothing.
+// nothing. Of the processes that share a store, one makes the periodic pushes.
 class STALLMETER_EXPORT Pusher {
  public:
   // Fails if the config is bad or has no `push.url`. The gateway need not be up yet.

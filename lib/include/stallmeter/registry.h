@@ -13,7 +13,8 @@
 namespace stallmeter {
 namespace internal {
 class RegistryState;
-}
+struct Placement;
+}  // namespace internal
 
 // A clock for tests, which starts at 0 and moves only when told. Safe on any thread.
 class ManualClock {
@@ -45,7 +46,8 @@ struct RegistryOptions {
 // metric and label names allocated for good, so make few registries and keep them.
 class STALLMETER_EXPORT Registry {
  public:
-  // The process-wide registry. Its store is the file that STALLMETER_STORE names, if any.
+  // The process-wide registry. Its store is the file that STALLMETER_STORE names, or else one that
+  // it shares with the job's other ranks and workers on this machine.
   static const Registry& Default();
 
   Registry();
@@ -72,6 +74,8 @@ class STALLMETER_EXPORT Registry {
   internal::RegistryState& state() const noexcept { return *state_; }  // Not API.
 
  private:
+  Registry(RegistryOptions options, internal::Placement placement);
+
   std::shared_ptr<internal::RegistryState> state_;
 };
 

@@ -20,6 +20,9 @@ struct ServerOptions {
 
 // The embedded endpoint. It serves from threads of its own until it is destroyed, and also pushes
 // if the config has a `push.url`. In a forked child it does nothing, and the parent serves on.
+//
+// Every rank and worker of a job may start one on the default registry. Of those that ask for the
+// same address and config, one listens, and another takes over if that one ends.
 class STALLMETER_EXPORT Server {
  public:
   // Fails if the config is bad or the address cannot be bound. Recording goes on regardless.

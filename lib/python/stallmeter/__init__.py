@@ -10,7 +10,7 @@ separately, so that importing this package imports no framework.
 """
 
 from stallmeter._devices import device_op
-from stallmeter._diagnosis import diagnose, pause
+from stallmeter._diagnosis import diagnose, pause, training
 from stallmeter._job import set_rank
 from stallmeter._native import (
     Advice,
@@ -65,5 +65,6 @@ __all__ = [
     "scrape",
     "serve",
     "set_rank",
+    "training",
     "watch",
 ]

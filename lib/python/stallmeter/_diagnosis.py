@@ -20,3 +20,14 @@ def pause() -> Scope[None]:
         return None, lambda _: paused.end()
 
     return Scope(begin)
+
+
+def training() -> Scope[None]:
+    """Says that epochs remain in a block or a function, and that training ends with it."""
+
+    def begin() -> tuple[None, End]:
+        _job.prepare()
+        running = _native.Training()
+        return None, lambda _: running.end()
+
+    return Scope(begin)

@@ -1,6 +1,7 @@
 """What every kind of watched source is made of: its Watch, and one Pass over it at a time."""
 
 import copy
+import dis
 import functools
 import inspect
 import sys
@@ -12,6 +13,8 @@ from stallmeter import _job, _native
 from stallmeter._log import warn_once
 
 Size = Callable[[Any], int]
+
+_FOR_ITER = dis.opmap["FOR_ITER"]
 
 
 class Pass(_native.WatchedIterator):
@@ -34,6 +37,7 @@ class Watch:
             raise TypeError(f"size is {size!r}, not a function from a batch to its bytes")
         self.name = name
         self.size = size
+        self.is_ended_by_framework = False
         self._passes: weakref.WeakSet[Pass] = weakref.WeakSet()
 
     def __reduce__(self) -> tuple[type["Watch"], tuple[str, Size | None]]:
@@ -49,7 +53,12 @@ class Watch:
         if self._is_read_ahead():
             return open_source()
         _job.prepare()
-        begun = kind(open_source, _series(self.name), self.size, on_epoch, self._is_read_ahead)
+        if _job.is_interactive():
+            _native.mark_interactive()
+        series = _series(self.name)
+        begun = kind(
+            open_source, series, self.size, on_epoch, self._is_read_ahead, self._ends_with_loop
+        )
         self._passes.add(begun)
         return begun
 
@@ -63,6 +72,18 @@ class Watch:
             f"the wait for {self.name!r} is not measured, since {why}. "
             "Watch what the loop itself fetches, or give Keras a stallmeter.keras.Callback()."
         )
+
+    def _ends_with_loop(self, has_one_owner: bool) -> bool:
+        """Whether the pass that is being fetched from is sure to end when its loop is left."""
+        if self.is_ended_by_framework:
+            return True
+        frame = sys._getframe().f_back if has_one_owner else None
+        while frame is not None and frame.f_code.co_code[frame.f_lasti] == _FOR_ITER:
+            if not frame.f_code.co_flags & inspect.CO_GENERATOR:
+                return True
+            # A wrapper such as tqdm goes with the statement. Any other generator may be kept.
+            frame = frame.f_back if frame.f_code.co_name == "__iter__" else None
+        return False
 
     def _is_read_ahead(self) -> bool:
         """Whether Dataset.from_generator is the caller, whose waits are not the training loop's."""

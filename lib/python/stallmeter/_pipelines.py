@@ -112,10 +112,13 @@ class Pipeline:
         self._handle.close()
 
     def _read_queues(self) -> None:
+        # The library loses its samples once a size is this old, as behind a callback that hangs.
+        good_for = max(1.0, 4 * _native.sample_interval())
         for op, queue_size in self._callbacks:
             try:
-                op.set_queue_size(queue_size())
+                op._handle.report_queue_size(queue_size(), good_for)
             except Exception as error:
+                op._handle.report_queue_size(0, 0)
                 _native.callback_failed(f"pipeline {self._name}", f"queue_size raised {error!r}")
 
 

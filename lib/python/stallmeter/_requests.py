@@ -9,7 +9,7 @@ from stallmeter import _job, _native
 from stallmeter._native import CURRENT_REQUEST, Scope
 from stallmeter._scopes import End
 
-Outcome = Literal["ok", "error", "cancelled", "rejected"]
+Outcome = Literal["ok", "error", "timeout", "lost", "cancelled", "rejected"]
 _FunctionT = TypeVar("_FunctionT", bound=Callable[..., Any])
 
 
@@ -20,7 +20,10 @@ def outcome_of(error: BaseException | None) -> Outcome:
     # Outside Exception are asyncio's cancellation, a generator's close and an interrupt.
     if not isinstance(error, Exception) or (futures and isinstance(error, futures.CancelledError)):
         return "cancelled"
-    return "error"
+    # Before Python 3.11, these two modules have a TimeoutError each.
+    modules = (futures, sys.modules.get("asyncio"))
+    timeouts = tuple(getattr(module, "TimeoutError", TimeoutError) for module in modules)
+    return "timeout" if isinstance(error, (TimeoutError, *timeouts)) else "error"
 
 
 class RequestStats(NamedTuple):

@@ -9,6 +9,7 @@ from types import FrameType, GeneratorType
 from typing import Any
 
 from stallmeter._log import warn_once
+from stallmeter._native import LOADER_OPS
 from stallmeter._passes import Pass, Watch
 from stallmeter._pipelines import Pipeline
 from stallmeter._views import View, original_of, view_of
@@ -98,13 +99,14 @@ def _worker_pipeline(name: str, iterator: object) -> Pipeline | None:
         _ready_batches(state)
         workers = state["_num_workers"]
         pipeline = Pipeline(name)
+        loader_type, consumer_type = LOADER_OPS
         loader = pipeline.add_op(
-            "DataLoader",
+            loader_type,
             workers=workers,
             capacity=workers * state["_prefetch_factor"],
             queue_size=functools.partial(_ready_batches, state),
         )
-        pipeline.add_op("Consumer", [loader])
+        pipeline.add_op(consumer_type, [loader])
     except Exception as error:
         warn_once(f"the workers of {name!r} are not measured, though its wait is: {error!r}")
         return None

@@ -1,5 +1,6 @@
 """The adapter for Lightning: `Trainer(callbacks=[stallmeter.lightning.Callback()])`."""
 
+import contextlib
 import functools
 import sys
 from collections import defaultdict
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakSet
 
+from stallmeter._diagnosis import training
 from stallmeter._passes import Size, Watch
 from stallmeter._views import watch_of
 from stallmeter._watch import apply
@@ -33,6 +35,10 @@ class Callback(_Base):  # type: ignore[misc]
     def __init__(self, size: Size | None = None) -> None:
         self._size = size
         self._watches: defaultdict[str, WeakSet[Watch]] = defaultdict(WeakSet)
+        self._training = contextlib.ExitStack()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_training": contextlib.ExitStack()}
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         strategy = trainer.strategy
@@ -41,8 +47,14 @@ class Callback(_Base):  # type: ignore[misc]
 
     def teardown(self, trainer: Any, pl_module: Any, stage: str) -> None:
         vars(trainer.strategy).pop("process_dataloader", None)
-        for name in list(self._watches):
+        for name, watches in list(self._watches.items()):
             self._end(name)
+            for watch in watches:
+                watch.is_ended_by_framework = False
+        self._training.close()
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        self._training.enter_context(training())
 
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
         self.teardown(trainer, pl_module, "")
@@ -62,6 +74,7 @@ class Callback(_Base):  # type: ignore[misc]
     def _watch(self, trainer: Any, process: Callable[[Any], Any], loader: Any) -> Any:
         name = trainer.state.stage.dataloader_prefix
         watch = watch_of(loader) or Watch(name, self._size)
+        watch.is_ended_by_framework = True
         self._watches[name].add(watch)
         return apply(watch, process(loader))
 

@@ -2,6 +2,7 @@
 
 const VERDICTS = {
   stalled: ["Stalled", "bad"],
+  failing: ["Failing", "bad"],
   backlogged: ["Backlogged", "bad"],
   input_bound: ["Input-bound", "warn"],
   host_bound: ["Host-bound", "warn"],

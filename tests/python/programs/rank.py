@@ -9,7 +9,7 @@ import stallmeter
 
 steps = stallmeter.Counter("steps_total", "Steps.")
 steps.inc()
-print(stallmeter.serve(*sys.argv[1:]).url, flush=True)
+print(stallmeter.serve(*sys.argv[1:2]).url, flush=True)
 for line in sys.stdin:
     stallmeter.set_rank(int(line))
     print(line.strip(), flush=True)

@@ -1,6 +1,7 @@
 """Requests, device ops, phases, pipelines and the diagnosis."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import contextvars
 import copy
@@ -25,6 +26,17 @@ def outcomes(model):
     return {o: n for o in names if (n := own("requests_total", model=model, outcome=o))}
 
 
+def test_a_timeout_that_leaves_a_request_is_its_outcome_and_its_model_s_cause(name):
+    model = stallmeter.Model(name)
+    for error in 2 * (TimeoutError, asyncio.TimeoutError, concurrent.futures.TimeoutError):
+        with pytest.raises(error), model.request():
+            raise error
+    assert outcomes(name) == {"timeout": 6}
+    (finding,) = (f for f in stallmeter.diagnose() if f.subject == f"model/{name}")
+    assert (finding.verdict, finding.cause, finding.loss) == ("failing", "timeouts", 1)
+    assert (finding.advice.workers, finding.advice.speedup) == (None, None)
+
+
 def test_a_request_ends_as_its_block_does(name):
     model = stallmeter.Model(name)
     with model.request("first", "trace") as request:
@@ -42,7 +54,7 @@ def test_a_request_ends_as_its_block_does(name):
     stats = request.stats()
     assert (stats.id, stats.trace_id, stats.outcome) == ("first", "trace", "ok")
     assert (stats.input_bytes, stats.output_bytes) == (3, 4)
-    with pytest.raises(ValueError, match="not ok, error, cancelled or rejected"):
+    with pytest.raises(ValueError, match="not ok, error, cancelled, rejected, timeout or lost"):
         request.finish("fine")
 
 

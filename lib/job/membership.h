@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/launch.h"
+#include "job/notices.h"
+#include "record/registry_state.h"
+
+namespace stallmeter::internal {
+
+// Which job this process belongs to, and so the store and the rank of its default registry. The
+// store is the first of these:
+//
+// 1. The one that STALLMETER_STORE gives.
+// 2. That of the program that started this one, if it passed it on. A new launch takes it only
+// where
+//    it is served or pushed.
+// 3. That of its family: a program and its workers.
+// 4. That of the other ranks of its launch.
+// 5. A new one, or the one that was kept ready at a fork.
+//
+// Every call needs the SetupLock.
+class Membership {
+ public:
+  // Why this process has its store.
+  enum class Role {
+    kGiven,  // It stays, whatever happens.
+    kHead,   // It is the program whose store it is.
+    kRank,
+    kWorker,
+    kGuest,  // It is another program, which the store's started.
+  };
+
+  static Membership& Get();
+  // Null unless it is the default registry.
+  static Membership* Of(const RegistryState& registry);
+
+  // For a fork that comes before any use of the library, so that all children share a store.
+  void KeepStoreReady();
+
+  // Once. `make` makes the default registry.
+  void Join(const std::function<RegistryState&(Placement)>& make);
+
+  Role role() const { return role_; }
+  // The same in the processes that would leave a store together.
+  const std::string& group() const { return group_; }
+  // Whether this process has set up pushes other than those that it came with.
+  bool PushesOnItsOwn() const;
+  // For when the counts are first shown. Says so if they will not outlast the workers.
+  void WarnIfShortLived();
+  void MoveTo(std::shared_ptr<StoreFile> store);
+
+  // From here on, nothing else decides the rank.
+  void FixRank() { rank_is_fixed_ = true; }
+  // Takes what a framework knows: the rank in a process group, or the number that mp.spawn gave.
+  void UpdateRank(std::optional<int> in_group, std::optional<int> spawned);
+
+  // The variables that pass the store and the rank on, if they have changed since the last call.
+  // Only a host knows when it is safe to set them.
+  std::map<std::string, std::string> TakeNewVariables();
+
+  // The topic under which a process says that it serves or pushes a store.
+  static std::string OutletsOf(const StoreFile& store);
+  static constexpr std::size_t kOutletWords = 4;
+  int outlets = 0;  // This process's.
+
+ private:
+  std::shared_ptr<StoreFile> FindStore(const Process& head, const std::vector<Launch>& launches);
+  void Announce(const Process& head, const std::vector<Launch>& launches);
+  void OnFork();
+
+  RegistryState* registry_ = nullptr;
+  Role role_ = Role::kHead;
+  std::string group_;
+  std::shared_ptr<const Config> first_config_;
+  std::shared_ptr<StoreFile> ready_;
+  std::vector<Posted> notices_;
+  bool made_by_worker_ = false;
+  bool rank_is_fixed_ = false;
+  std::optional<int> rank_in_group_;  // It stays true once the group is destroyed.
+  std::uint32_t variables_epoch_ = 0;
+  ForkHook fork_hook_{[this] { OnFork(); }};
+};
+
+// Whether STALLMETER_STORE is the user's or `stallmeter run`'s, and not just passed on by a parent.
+bool IsStoreGiven();
+
+}  // namespace stallmeter::internal
