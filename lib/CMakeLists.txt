@@ -17,6 +17,10 @@ target_link_libraries(stallmeter_objects PUBLIC ${linked_libraries} nlohmann_jso
 set_target_properties(stallmeter_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(stallmeter_objects PRIVATE -fno-semantic-interposition)
+# GCC would load two words at once just after storing each, which stalls a timed call.
+set_property(SOURCE subjects/device/device_busy.cc subjects/device/device_event.cc
+  subjects/device/device_op.cc PROPERTY
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 set_property(SOURCE job/registry.cc PROPERTY
   COMPILE_DEFINITIONS STALLMETER_VERSION="${PROJECT_VERSION}")
 

@@ -51,6 +51,7 @@ void GaugeShare::Release() {
   Word* const cells = cells_.exchange(nullptr);
   if (cells == nullptr || cells == Writer::Nowhere()) return;
   cells[kGaugeShown] = 0;
+  cells[kGaugeValue] = 0;
   if (Writer* const writer = series_.slot().writer()) writer->ReturnCells(key_, cells);
 }
 

@@ -23,9 +23,11 @@ class GaugeShare {
 
   void Set(double value) noexcept { Store(std::bit_cast<std::uint64_t>(value)); }
   void Add(double amount) noexcept;
-  double value() const noexcept {
+  double value() const noexcept { return cell() == nullptr ? 0 : LoadReal(*cell()); }
+  // Where its value is now, or null. Once it has moved or gone, that reads 0 or as a namesake's.
+  const Word* cell() const noexcept {
     const Word* const cells = cells_.load(std::memory_order_acquire);
-    return cells == nullptr ? 0 : LoadReal(cells[kGaugeValue]);
+    return cells == nullptr || cells == Writer::Nowhere() ? nullptr : &cells[kGaugeValue];
   }
 
   // For Kind::kAge, which reads as 0 while it is clear.

@@ -86,7 +86,7 @@ class ParentOnly {
 // A pointer to a new T, for an owner that has to ask `inherited` anyway. A forked child that drops
 // it leaves the T alone.
 template <typename T, typename... Arguments>
-std::shared_ptr<T> MakeParentOnly(Arguments&&... arguments) {
+[[gnu::always_inline]] inline std::shared_ptr<T> MakeParentOnly(Arguments&&... arguments) {
   auto kept = std::make_shared<ParentOnly<T>>(std::forward<Arguments>(arguments)...);
   T* const value = kept->get();
   return {std::move(kept), value};

@@ -36,6 +36,8 @@ class alignas(kCacheLine) Shard {
   virtual ~Shard() = default;
 
   Instrument& instrument() const { return instrument_; }
+  // That of the thread that made it, and of all that use it if each has its own.
+  unsigned number() const { return number_; }
   std::uint32_t holds() const { return holds_; }
 
  private:
@@ -44,6 +46,7 @@ class alignas(kCacheLine) Shard {
   friend class LockedShard;
 
   Instrument& instrument_;
+  const std::uint8_t number_ = OwnShardNumber();
   SpinLock lock_;  // Guards the rest.
   bool orphaned_ = false;
   std::uint32_t holds_ = 0;

@@ -28,6 +28,7 @@ class Series {
 
   bool refused() const { return family_ == nullptr; }
   Status status() const;
+  std::uint32_t id() const { return id_; }
   Counter AsCounter() { return {this, id_}; }
 
   const Axis& axis() const { return *axis_; }

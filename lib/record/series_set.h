@@ -17,11 +17,19 @@ namespace stallmeter::internal {
 class SecondsCounter {
  public:
   SecondsCounter() = default;
-  explicit SecondsCounter(Series& series) : counter_(series.AsCounter()) {}
-  void Add(Nanos span) const noexcept { counter_.Increment(span.count()); }
+  explicit SecondsCounter(Series& series) : series_(&series), id_(series.id()) {}
+  // A caller with several to add finds its lane once, which in a shared library is a call.
+  void Add(Nanos span, const Lane& lane = *current_lane) const noexcept {
+    if (Word* const cells = lane.FindCounter(id_)) [[likely]] {
+      AddToOwnWord(cells[kCounterWhole], span.count());
+    } else if (series_ != nullptr) {
+      series_->IncrementUnbound(span.count(), 0);
+    }
+  }
 
  private:
-  Counter counter_;
+  Series* series_ = nullptr;
+  std::uint32_t id_ = 0;
 };
 
 // A histogram of times, exported in seconds. Unlike Histogram, it inlines.
@@ -29,9 +37,8 @@ class DurationHistogram {
  public:
   explicit DurationHistogram(Series& series)
       : series_(&series), nanos_(&Axis::Of(series.axis().bounds(), std::nano::den)) {}
-  void Observe(Nanos span) const noexcept {
-    series_->Observe(*current_lane, nanos_->Cell(static_cast<double>(span.count())),
-                     ToSeconds(span));
+  void Observe(Nanos span, const Lane& lane = *current_lane) const noexcept {
+    series_->Observe(lane, nanos_->Cell(static_cast<double>(span.count())), ToSeconds(span));
   }
   void Observe(Nanos span, const Exemplar& exemplar, Nanos now) const noexcept {
     Observe(span);

@@ -1,3 +1,4 @@
+#include <random>
 #include <thread>
 
 #include "devices/device_fixture.h"
@@ -342,6 +343,30 @@ TEST_F(EventTest, PollingEndsBeforeADriverShutsDownAtExit) {
     EXPECT_TRUE(Eventually([&] { return device->polls > 0; }));
     std::exit(2);
   }));
+}
+
+TEST_F(EventTest, EachModelHasTheUnionOfItsOwnEvents) {
+  const ModelMetrics models[] = {ModelMetrics("0", registry), ModelMetrics("1", registry)};
+  const DeviceOpMetrics op("op", "gpu:7", registry);
+  std::mt19937 random(7);
+  std::array<std::vector<DeviceTimer>, 2> open;
+  std::array<double, 2> expected = {};
+  for (int second = 0; second < 3000 || !open[0].empty() || !open[1].empty(); ++second) {
+    // In some stretches, one model has the device to itself.
+    const std::size_t model = second / 200 % 2 == 0 ? random() % 2 : second / 400 % 2;
+    if (second < 3000 && open[model].size() < 3 && random() % 5 < 2) {
+      const RequestScope scope(models[model].Receive());
+      open[model].push_back(op.TimeBlocking());
+    } else if (auto& timers = open[random() % 2]; !timers.empty()) {
+      timers.erase(timers.begin() + random() % timers.size());
+    }
+    for (const int each : {0, 1}) expected[each] += open[each].empty() ? 0 : 1;
+    SetTime(second + 1);
+  }
+  EXPECT_EQ(Value("stallmeter_device_subject_busy_seconds_total", {{"subject", "model/0"}}),
+            expected[0]);
+  EXPECT_EQ(Value("stallmeter_device_subject_busy_seconds_total", {{"subject", "model/1"}}),
+            expected[1]);
 }
 
 }  // namespace

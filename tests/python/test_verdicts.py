@@ -69,6 +69,7 @@ def test_lightning_hangs_in_its_checkpoint_while_epochs_remain(with_torch):
 
 def assert_no_alarm(process):
     wait_until_it_says(process, "done")
+    wait_for(lambda: finding(process), "a finding")
     end = time.monotonic() + 3.5
     while time.monotonic() < end:
         assert finding(process)["verdict"] != "stalled", finding(process)["evidence"]

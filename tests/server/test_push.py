@@ -48,12 +48,14 @@ def test_each_rank_pushes_its_last_totals_at_shutdown(gateway, tmp_path):
 def test_ranks_that_share_a_store_push_it_once(gateway, tmp_path, given, order):
     settings = f"url: '{gateway}', interval: 100ms, timeout: 30s"
     store = {"STALLMETER_STORE": tmp_path / "store"} if given else {}
-    with pushing(tmp_path, settings, RANK=0, **store) as first:
-        with recorder(STALLMETER_CONFIG=tmp_path / "config.yaml", RANK=1, **store) as second:
-            assert first.url == second.url
-            for rank in order:
-                (first, second)[rank].record("counter", "app_total", [10])
-                finish((first, second)[rank])
+    with (
+        pushing(tmp_path, settings, RANK=0, **store) as first,
+        recorder(STALLMETER_CONFIG=tmp_path / "config.yaml", RANK=1, **store) as second,
+    ):
+        assert first.url == second.url
+        for rank in order:
+            (first, second)[rank].record("counter", "app_total", [10])
+            finish((first, second)[rank])
     pushed = scrape(gateway).matching("app_total")
     assert [sample.value for sample in pushed] == [10, 10]
     assert len({sample.labels["instance"] for sample in pushed}) == 1

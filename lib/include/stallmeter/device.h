@@ -26,6 +26,10 @@ enum class SubjectId : std::uint32_t;
 
 // For whom an event works.
 struct DeviceUsers {
+  bool operator!=(const DeviceUsers& other) const {
+    return model != other.model || loop != other.loop;
+  }
+
   SubjectId model{};
   SubjectId loop{};
 };

@@ -100,7 +100,7 @@ class OpSummary:
     items_per_second: float | None
 
 class Advice:
-    """What to do about a cause. `workers` and `speedup` are None unless more workers are the cure."""
+    """What to do about a cause. `workers` and `speedup` are None unless workers are the cure."""
 
     workers: int | None
     speedup: float | None

@@ -20,7 +20,7 @@ class _Service:
     def __init__(self, native: _native.Server | _native.Pusher) -> None:
         self._native = native
         _running.append(self)
-        # This comes after multiprocessing has waited for its children, and in those that skip atexit.
+        # After multiprocessing has waited for its children, and in those that skip atexit.
         if util := sys.modules.get("multiprocessing.util"):
             util.Finalize(None, _close_all, exitpriority=-100)
         _job.prepare()  # It may have moved to another store.

@@ -42,36 +42,52 @@ DeviceBusy::DeviceBusy(RegistryState& registry, const std::string& device, Secon
     : seconds_(seconds), series_(registry, {{device_metrics::kDeviceLabel, device}}) {}
 
 template <typename Add>
-void DeviceBusy::AddToEach(Unions& unions, DeviceUsers users, const Add& add) {
-  seconds_.Add(add(unions.all));
-  const auto add_for = [&](SubjectId subject) {
-    if (subject == SubjectId::kNone) return;
-    SubjectUnion& own = UnionOf(unions, subject);
-    own.seconds.Add(add(own.spans));
-  };
-  add_for(users.model);
-  add_for(users.loop);
+void DeviceBusy::AddToEach(Unions& unions, DeviceUsers users, Nanos start, const Lane& lane,
+                           const Add& add) {
+  if (users != unions.users || start < unions.only_theirs_from) [[unlikely]]
+    SwitchUsers(unions, users);
+  const Nanos growth = add(unions.all);
+  seconds_.Add(growth, lane);
+  if (start >= unions.only_theirs_from) [[likely]] {
+    if (unions.of_users[0] != nullptr) unions.of_users[0]->seconds.Add(growth, lane);
+    if (unions.of_users[1] != nullptr) unions.of_users[1]->seconds.Add(growth, lane);
+    return;
+  }
+  for (SubjectUnion* const own : unions.of_users) {
+    if (own != nullptr) own->seconds.Add(add(own->spans));
+  }
+  unions.only_theirs_from = unions.all.end();
 }
 
-DeviceBusy::SubjectUnion& DeviceBusy::UnionOf(Unions& unions, SubjectId subject) {
+void DeviceBusy::SwitchUsers(Unions& unions, DeviceUsers users) {
+  for (SubjectUnion* const own : unions.of_users) {
+    if (own != nullptr) own->spans.CopyFrom(unions.all, unions.only_theirs_from);
+  }
+  unions.only_theirs_from = unions.all.end();
+  unions.of_users = {UnionOf(unions, users.model), UnionOf(unions, users.loop)};
+  unions.users = users;
+}
+
+DeviceBusy::SubjectUnion* DeviceBusy::UnionOf(Unions& unions, SubjectId subject) {
+  if (subject == SubjectId::kNone) return nullptr;
   const auto found = unions.by_subject.find(subject);
-  if (found != unions.by_subject.end()) [[likely]]
-    return found->second;
+  if (found != unions.by_subject.end()) return &found->second;
   const SecondsCounter seconds = series_.Add(
       device_metrics::kSubjectBusy, {{device_metrics::kSubjectLabel, NameOfSubject(subject)}});
-  return unions.by_subject
-      .emplace(subject, SubjectUnion{seconds, SpanUnion(kExactBlocksOfASubject)})
-      .first->second;
+  return &unions.by_subject
+              .emplace(subject, SubjectUnion{seconds, SpanUnion(kExactBlocksOfASubject)})
+              .first->second;
 }
 
-void DeviceBusy::AddHostSpan(Span span, DeviceUsers users) noexcept try {
-  Backlog& backlog = (*backlogs_)[OwnShardNumber()];
+void DeviceBusy::AddHostSpan(Span span, DeviceUsers users, unsigned shard,
+                             const Lane& lane) noexcept try {
+  Backlog& backlog = (*backlogs_)[shard];
   const bool may_wait = span.length() < kWorthWaiting;
   if (may_wait && backlog.open.load(std::memory_order_relaxed)) return Defer(backlog, span, users);
   const auto unions = may_wait ? unions_->TryLock() : unions_->Lock();
   if (!unions) return Defer(backlog, span, users);
   span = {span.start + unions->host_to_union, span.end + unions->host_to_union};
-  AddToEach(*unions, users, [&](SpanUnion& each) { return each.Add(span); });
+  AddToEach(*unions, users, span.start, lane, [&](SpanUnion& each) { return each.Add(span); });
 } catch (const std::bad_alloc&) {
 }
 
@@ -81,7 +97,7 @@ void DeviceBusy::Defer(Backlog& backlog, Span span, DeviceUsers users) {
     Poller::Get().Add(std::make_shared<Flush>(shared_from_this(), backlog));
     backlog.open = true;
   }
-  if (waiting->users.model != users.model || waiting->users.loop != users.loop) {
+  if (waiting->users != users) {
     Drain(*waiting, *unions_->Lock());
     waiting->users = users;
   }
@@ -98,7 +114,9 @@ void DeviceBusy::Drain(Spans& waiting, Unions& unions) {
   for (Span& span : waiting.spans) {
     span = {span.start + unions.host_to_union, span.end + unions.host_to_union};
   }
-  AddToEach(unions, waiting.users, [&](SpanUnion& each) { return each.AddAll(waiting.spans); });
+  const Nanos start = std::ranges::min(waiting.spans, {}, &Span::start).start;
+  AddToEach(unions, waiting.users, start, *current_lane,
+            [&](SpanUnion& each) { return each.AddAll(waiting.spans); });
   waiting.spans.clear();
 }
 
@@ -118,7 +136,8 @@ Nanos DeviceBusy::AddDeviceSpan(const DeviceTimes& times, DeviceUsers users, Nan
     unions->host_to_union = shift - to_host;
   }
   const Span span = {times.started + shift, times.ended + shift};
-  AddToEach(*unions, users, [&](SpanUnion& each) { return each.Add(span); });
+  AddToEach(*unions, users, span.start, *current_lane,
+            [&](SpanUnion& each) { return each.Add(span); });
   return to_host;
 } catch (const std::bad_alloc&) {
   return Nanos(0);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 
 #include <array>
 #include <atomic>
@@ -24,7 +24,8 @@ class DeviceBusy : public std::enable_shared_from_this<DeviceBusy> {
  public:
   DeviceBusy(RegistryState& registry, const std::string& device, SecondsCounter seconds);
 
-  void AddHostSpan(Span span, DeviceUsers users) noexcept;
+  // Threads that add at once should differ in `shard`.
+  void AddHostSpan(Span span, DeviceUsers users, unsigned shard, const Lane& lane) noexcept;
   // `tracked` and `now` are host times at which the work had been queued and had ended. Returns
   // what to add to the device's clock to get the host's.
   Nanos AddDeviceSpan(const DeviceTimes& times, DeviceUsers users, Nanos tracked,
@@ -41,7 +42,13 @@ class DeviceBusy : public std::enable_shared_from_this<DeviceBusy> {
   struct Unions {
     SpanUnion all = SpanUnion();
     Nanos host_to_union{0};
-    absl::flat_hash_map<SubjectId, SubjectUnion> by_subject;
+    // Those of the latest event, and their unions or null.
+    DeviceUsers users;
+    std::array<SubjectUnion*, 2> of_users = {};
+    // From here on `all` has only their spans, so it grows as their unions would. Those are brought
+    // up to date only when that ends.
+    Nanos only_theirs_from = Nanos::min();
+    absl::node_hash_map<SubjectId, SubjectUnion> by_subject;
     std::optional<Nanos> device_to_union;
     Nanos device_to_host{0};
     Nanos estimated_at{0};
@@ -60,10 +67,11 @@ class DeviceBusy : public std::enable_shared_from_this<DeviceBusy> {
   };
   class Flush;
 
-  // Calls `add` on the union of all, and on that of each user. It returns the union's growth.
+  // `add` puts spans from `start` on into a union, and returns its growth.
   template <typename Add>
-  void AddToEach(Unions& unions, DeviceUsers users, const Add& add);
-  SubjectUnion& UnionOf(Unions& unions, SubjectId subject);
+  void AddToEach(Unions& unions, DeviceUsers users, Nanos start, const Lane& lane, const Add& add);
+  void SwitchUsers(Unions& unions, DeviceUsers users);
+  SubjectUnion* UnionOf(Unions& unions, SubjectId subject);
   void Defer(Backlog& backlog, Span span, DeviceUsers users);
   void Drain(Spans& waiting, Unions& unions);
 

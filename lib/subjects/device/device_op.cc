@@ -63,7 +63,7 @@ Counter DeviceOp::Declare(Outcome outcome) {
 }
 
 template <typename Record>
-void DeviceOp::Close(DeviceTimer& timer, std::optional<Nanos> runtime, std::optional<Nanos> now,
+void DeviceOp::Close(DeviceTimer& timer, std::optional<Nanos> runtime, Nanos now,
                      const Record& record) noexcept {
   auto& held = static_cast<PendingShard&>(*std::exchange(timer.open_.hold.shard, nullptr));
   if (timer.open_.request != nullptr) timer.open_.request->Settle(runtime, now);
@@ -80,27 +80,30 @@ inline void DeviceOp::Count(Outcome outcome) const noexcept {
   outcomes_[index < outcomes_.size() ? index : IndexOf(Outcome::kError)].Increment();
 }
 
-// What a loop's thread does inside a fetch is its input's work.
-inline SubjectId DeviceOp::CurrentLoop() const noexcept {
-  LoopThread* const loop = LoopThread::Current();
-  return loop == nullptr || loop->IsFetching() ? SubjectId::kNone : loop->subject();
-}
-
 void DeviceOp::Start(DeviceTimer& timer) noexcept {
   auto* const own = OwnShard<PendingShard>(series_);
   if (own == nullptr) return;
-  timer.open_.users = {RequestContext::CurrentModel(), CurrentLoop()};
-  timer.open_.start = clock_.Now();
-  if (RequestContext* const request = RequestContext::Current())
+  {
+    LockedShard shard(*own);
+    timer.open_.hold = shard.TakeHold();
+    shard->pending.Set(shard->holds());
+  }
+  const ThreadWork thread = this_thread_work;
+  timer.open_.users.model = thread.model;
+  // What a loop's thread does inside a fetch is its input's work.
+  if (thread.loop != nullptr && !thread.loop->IsFetching())
+    timer.open_.users.loop = thread.loop->subject();
+  if (RequestContext* const request = RequestContext::Current(thread)) {
+    timer.open_.users.model = request->model();
     timer.open_.request = request->Claim();
-  LockedShard shard(*own);
-  timer.open_.hold = shard.TakeHold();
-  shard->pending.Set(shard->holds());
+  }
+  timer.open_.start = clock_.Now();
 }
 
 void DeviceOp::Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* timing) noexcept {
   DeviceOp* const op = Of(timer);
   if (op == nullptr) return;
+  const Lane& lane = *current_lane;
   const Nanos start = timer.open_.start;
   const Nanos end = std::max(start, op->clock_.Now());
   if (timing != nullptr) {
@@ -109,9 +112,10 @@ void DeviceOp::Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* 
     times.started = start;
     times.ended = end;
   }
-  op->device_->busy().AddHostSpan({start, end}, timer.open_.users);
+  op->device_->busy().AddHostSpan({start, end}, timer.open_.users, timer.open_.hold.shard->number(),
+                                  lane);
   op->Close(timer, end - start, end, [&] {
-    op->durations_[static_cast<int>(ProfilingInterval::kDuration)].Observe(end - start);
+    op->durations_[static_cast<int>(ProfilingInterval::kDuration)].Observe(end - start, lane);
     op->Count(outcome);
   });
 }
@@ -119,7 +123,7 @@ void DeviceOp::Stop(DeviceTimer& timer, Outcome outcome, std::optional<Timing>* 
 void DeviceOp::Abandon(DeviceTimer& timer, std::optional<Outcome> outcome) noexcept {
   DeviceOp* const op = Of(timer);
   if (op == nullptr) return;
-  op->Close(timer, std::nullopt, std::nullopt, [&] {
+  op->Close(timer, std::nullopt, RuntimeClaim::kThisMoment, [&] {
     if (outcome) op->Count(*outcome);
   });
 }

@@ -65,10 +65,9 @@ class DeviceOp final : public Instrument {
   Counter Declare(Outcome outcome);
   // `record` runs just before the event ceases to be pending.
   template <typename Record>
-  void Close(DeviceTimer& timer, std::optional<Nanos> runtime, std::optional<Nanos> now,
+  void Close(DeviceTimer& timer, std::optional<Nanos> runtime, Nanos now,
              const Record& record) noexcept;
   void Count(Outcome outcome) const noexcept;
-  SubjectId CurrentLoop() const noexcept;
 
   const Registry registry_;
   const Clock clock_ = registry_.state().clock();

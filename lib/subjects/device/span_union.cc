@@ -54,6 +54,17 @@ SpanUnion::Block SpanUnion::Block::TakeBefore(Nanos time) {
   return growth;
 }
 
+void SpanUnion::CopyFrom(const SpanUnion& other, Nanos time) {
+  auto next = other.blocks_.end();
+  while (next != other.blocks_.begin() && next[-1].end > time) --next;
+  for (; next != other.blocks_.end(); ++next) {
+    Block block = *next;
+    if (block.start < time) block.TakeBefore(time);
+    Append(block);
+    if (blocks_.size() >= 2 * exact_blocks_) PoolOldBlocks();
+  }
+}
+
 void SpanUnion::PoolOldBlocks() {
   constexpr std::size_t kPool = 16;
   const std::size_t pools = (blocks_.size() - exact_blocks_) / kPool;

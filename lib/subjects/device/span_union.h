@@ -35,6 +35,11 @@ class SpanUnion {
   // It reorders and overwrites `spans`.
   Nanos AddAll(std::span<Span> spans);
 
+  // Of its last span.
+  Nanos end() const { return blocks_.empty() ? Nanos::min() : blocks_.back().end; }
+  // Adds all that `other` has from `time` on. This one must have nothing after that.
+  void CopyFrom(const SpanUnion& other, Nanos time);
+
  private:
   struct Block {
     bool solid() const { return covered == end - start; }

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/threads.h"
+#include "record/guarded.h"
 #include "stallmeter/diagnosis.h"
 #include "subjects/host/activity.h"
 

@@ -24,7 +24,7 @@ class LoopThread::Pool {
   // None of the parent's loops runs in a forked child.
   ForkHook fork_hook_{[this] {
     for (const LoopThread* loop : std::exchange(all_, {})) KeepForever(loop);
-    current_ = nullptr;
+    this_thread_work.loop = nullptr;
   }};
 };
 
@@ -32,35 +32,36 @@ LoopThread::LoopThread(int number)
     : number_(number), subject_(IdOfSubject(LoopSubject(number), SIZE_MAX)) {}
 
 LoopThread& LoopThread::Become() {
-  if (current_ != nullptr) return *current_;
+  LoopThread*& own = this_thread_work.loop;
+  if (own != nullptr) return *own;
   struct AtThreadEnd {
     ~AtThreadEnd() {
-      if (LoopThread* const loop = std::exchange(current_, nullptr)) loop->id_ = 0;
+      if (LoopThread* const loop = std::exchange(this_thread_work.loop, nullptr)) loop->id_ = 0;
     }
   };
   static thread_local const AtThreadEnd at_thread_end;
   const SetupLock lock;
-  current_ = &Pool::Take();
-  current_->id_ = gettid();
-  return *current_;
+  own = &Pool::Take();
+  for (auto& place : own->iterators_) place = nullptr;
+  own->id_ = gettid();
+  return *own;
 }
 
 void LoopThread::Join(const GaugeShare& open_calls) noexcept {
-  const auto iterators = iterators_.Lock();
-  if (iterators->size() == kMostIterators) iterators->erase(iterators->begin());
-  iterators->push_back(&open_calls);
+  std::size_t place =
+      std::ranges::find(iterators_, nullptr, [](auto& each) { return each.load(); }) -
+      iterators_.begin();
+  if (place == kMostIterators) place = next_to_replace_++ % kMostIterators;
+  iterators_[place] = open_calls.cell();
+  places_used_ = std::max(places_used_, place + 1);
 }
 
 void LoopThread::Leave(const GaugeShare& open_calls) noexcept {
-  const auto iterators = iterators_.Lock();
-  const auto found = std::ranges::find(*iterators, &open_calls);
-  if (found != iterators->end()) iterators->erase(found);
-}
-
-bool LoopThread::IsFetching() noexcept {
-  const auto iterators = iterators_.Lock();
-  return std::ranges::any_of(*iterators,
-                             [](const GaugeShare* calls) { return calls->value() > 0; });
+  for (std::atomic<const Word*>& place : iterators_) {
+    const Word* leaving = open_calls.cell();
+    if (place.load(std::memory_order_relaxed) == leaving)
+      place.compare_exchange_strong(leaving, nullptr);
+  }
 }
 
 }  // namespace stallmeter::internal

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <absl/container/inlined_vector.h>
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
 
 #include "record/gauge_share.h"
-#include "record/guarded.h"
-#include "subjects/subject_id.h"
+#include "subjects/thread_work.h"
 
 namespace stallmeter::internal {
 
@@ -16,9 +15,7 @@ namespace stallmeter::internal {
 // any thread.
 class LoopThread {
  public:
-  // Null if this thread is no loop.
-  static LoopThread* Current() noexcept { return current_; }
-  // Makes it one. It may throw std::bad_alloc.
+  // Makes this thread a loop, if it is none. It may throw std::bad_alloc.
   static LoopThread& Become();
 
   // In this process. The main thread's is 1.
@@ -27,11 +24,18 @@ class LoopThread {
   // The kernel's id of the thread, or 0 once it has ended.
   pid_t id() const { return id_; }
 
-  // An iterator is known here by its count of open calls. It must leave before that goes.
+  // An iterator is known here by the cell that counts its open calls, which is never unmapped. Only
+  // the loop's own thread may Join.
   void Join(const GaugeShare& open_calls) noexcept;
   void Leave(const GaugeShare& open_calls) noexcept;
   // Whether the loop is waiting in an iterator's call.
-  bool IsFetching() noexcept;
+  bool IsFetching() const noexcept {
+    for (std::size_t i = 0; i < places_used_; ++i) {
+      const Word* const open_calls = iterators_[i].load(std::memory_order_relaxed);
+      if (open_calls != nullptr && Load(*open_calls) != 0) return true;
+    }
+    return false;
+  }
 
   // A loop that sleeps through its steps uses no CPU to speak of, yet it is not idle.
   void NoteEpochEnd() noexcept { epoch_ended_.store(true, std::memory_order_relaxed); }
@@ -41,17 +45,18 @@ class LoopThread {
   class Pool;
   // Older ones are hardly in use, and a device timer looks at each.
   static constexpr std::size_t kMostIterators = 8;
-  using Iterators = absl::InlinedVector<const GaugeShare*, kMostIterators>;
 
   explicit LoopThread(int number);
-
-  static inline constinit thread_local LoopThread* current_ = nullptr;
 
   const int number_;
   const SubjectId subject_;
   std::atomic<pid_t> id_ = 0;
   std::atomic<bool> epoch_ended_ = false;
-  Guarded<Iterators> iterators_;  // The latest to join comes last.
+  // The thread's own.
+  std::size_t places_used_ = 0;
+  std::size_t next_to_replace_ = 0;
+
+  std::array<std::atomic<const Word*>, kMostIterators> iterators_ = {};
 };
 
 }  // namespace stallmeter::internal

@@ -208,6 +208,7 @@ class Iterator final : public Instrument {
       loop_number_.Set(loop.number());
     }
     nested_.Set(loop.IsFetching() ? 1 : 0);
+    active_calls_.Set(calls_->open.size());  // A forked child has no cell for it until now.
     loop.Join(active_calls_);
     timeline.host->OnEpochBegun();
   } catch (const std::bad_alloc&) {

@@ -29,7 +29,8 @@ class Phases final : public Instrument {
     PhaseRun started;
     Shard* const shard = OwnShard<Shard>();
     if (shard == nullptr) return started;
-    started.run_ = {LockedShard(*shard).TakeHold(), clock_.Now()};
+    started.run_.hold = LockedShard(*shard).TakeHold();
+    started.run_.lap_start = clock_.Now();
     return started;
   }
 

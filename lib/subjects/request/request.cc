@@ -204,16 +204,16 @@ class Model::Single final : public RequestContext, RuntimeClaim {
   }
 
  private:
-  void Settle(std::optional<Nanos> runtime, std::optional<Nanos> now) noexcept override {
+  void Settle(std::optional<Nanos> runtime, Nanos now) noexcept override {
     if (runtime && *runtime < Nanos(0)) {
       model_.DropValue("a device runtime is negative");
       runtime.reset();
     }
-    if (runtime && !now) now = model_.clock_.Now();
+    if (runtime && now == kThisMoment) now = model_.clock_.Now();
     ThenDeleteIfUnused([&] {
       --claims_;
       if (runtime) device_runtime_ = device_runtime_.value_or(Nanos(0)) + *runtime;
-      if (runtime && started_ && !outcome_) MakeProgress(Advance(*now));
+      if (runtime && started_ && !outcome_) MakeProgress(Advance(now));
       ObserveRuntimeIfDue();
     });
   }
@@ -348,7 +348,7 @@ class Model::Batch final : public RequestContext {
 
  private:
   struct Claims final : RuntimeClaim {
-    void Settle(std::optional<Nanos> runtime, std::optional<Nanos> now) noexcept override {
+    void Settle(std::optional<Nanos> runtime, Nanos now) noexcept override {
       for (RuntimeClaim* const claim : each) claim->Settle(runtime, now);
       delete this;
     }

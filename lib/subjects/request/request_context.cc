@@ -29,11 +29,12 @@ Request Request::SetCurrent(Request request) noexcept {
   // For a thread that ends without putting the previous one back.
   struct Releaser {
     ~Releaser() {
-      if (auto* const left = std::exchange(RequestContext::current_, nullptr)) Release(left);
+      if (auto* const left = std::exchange(internal::this_thread_work.request, nullptr))
+        Release(left);
     }
   };
   static thread_local const Releaser releaser;
-  std::swap(request.context_, RequestContext::current_);
+  std::swap(request.context_, internal::this_thread_work.request);
   return request;
 }
 
@@ -60,7 +61,7 @@ void Request::AddOutputBytes(std::uint64_t bytes) const noexcept {
 void Request::AddDeviceRuntime(std::chrono::nanoseconds runtime) const noexcept {
   RequestContext* const context = RequestContext::Of(*this);
   if (RuntimeClaim* const claim = context == nullptr ? nullptr : context->Claim()) {
-    claim->Settle(runtime, std::nullopt);
+    claim->Settle(runtime, RuntimeClaim::kThisMoment);
   }
 }
 
