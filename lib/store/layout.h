@@ -1,6 +1,7 @@
 #pragma once
 
-// The store's format. docs/store.md explains it; any change here needs a new kLayoutVersion.
+// The store's format. docs/store.md explains it; a change that older readers would misread needs a
+// new kLayoutVersion.
 //
 //   file:  FileHeader, then slot n at SlotOffset(n). What no slot has used is a hole.
 //   slot:  SlotHeader, then a log of Records up to `used`. Only the slot's owner writes.
