@@ -11,6 +11,7 @@ namespace {
 using Totals = ModelEvidence::Totals;
 
 constexpr double kMostRejected = 0.01;
+constexpr double kLeastRejections = 3;
 // A healthy queue comes and goes by a few requests, or by a batch or two.
 constexpr double kLeastQueue = 4;
 constexpr double kBatchesInQueue = 2;
@@ -23,7 +24,7 @@ double LongWait(double run) { return std::max(kLongWaitSeconds, kRunsInALongWait
 
 bool JudgeRejections(const ModelHistory& model, Finding& finding) {
   const Totals& added = model.window;
-  if (model.now.totals.ended() < kLeastSteps || added.rejected <= kMostRejected * added.ended())
+  if (added.rejected < kLeastRejections || added.rejected <= kMostRejected * added.ended())
     return false;
   const double share = added.rejected / added.ended();
   Conclude(finding, Cause::kOverload, share,
@@ -66,7 +67,9 @@ bool JudgeQueue(const ModelHistory& model, const Window& window, Finding& findin
   const double wander = std::max(usual, kGrowthShare * added.dequeued);
   // Callers who give up keep a long queue from growing.
   const double given_up = added.cancelled + added.timeouts;
-  const bool grows = wait > run && std::min(added.queue_growth + given_up, queue) > wander;
+  // A burst that is soon worked off is no overload.
+  const bool lasts = model.seconds_with_queue >= window.length() / 4 || wait > LongWait(run);
+  const bool grows = lasts && wait > run && std::min(added.queue_growth + given_up, queue) > wander;
   const bool stands = std::min(known.mean_queue_seconds(), model.queued_seconds) > LongWait(run);
   if (!grows && !stands) return false;
 

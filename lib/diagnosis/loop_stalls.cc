@@ -23,7 +23,10 @@ class StallRules {
         limit_(settings.StallLimit(evidence_.usual_step_seconds())) {}
 
   bool InCall() {
-    if (evidence_.quiet_at_least < limit_ || DeviceWorks(kDeviceBoundShare)) return false;
+    // The device may still be working off what the loop gave it.
+    const bool behind_device =
+        loop_.device.quiet_at_most < limit_ && DeviceWorks(kDeviceBoundShare);
+    if (evidence_.quiet_at_least < limit_ || behind_device) return false;
     return Stalled(Cause::kInput, evidence_.quiet_at_least,
                    Cat("The input has returned nothing for ", Quiet(), '.'));
   }
@@ -45,6 +48,26 @@ class StallRules {
                    Cat("The consumer has not asked for input in ", Quiet(), ", in an open epoch."));
   }
 
+  // Processes with no rank share their series, and the others' calls say nothing for one that
+  // hangs.
+  bool InOneOfSeveral() {
+    const double seconds = evidence_.longest_quiet;
+    if (evidence_.loops.size() < 2 || seconds < limit_ || evidence_.quiet_at_least >= seconds / 2)
+      return false;
+    const bool in_call = evidence_.now.oldest_call_age >= limit_;
+    const auto may_be_in_use = [&](const LoopIterator& other) {
+      return other.loop == &loop_ && &other != &iterator_ &&
+             other.evidence.quiet_at_most < limit_ && other.evidence.window.calls > 0;
+    };
+    if (!in_call && (evidence_.now.epoch_scopes < evidence_.now.open_epochs ||
+                     std::ranges::any_of(rank_.iterators, may_be_in_use))) {
+      return false;
+    }
+    return Stalled(in_call ? Cause::kInput : Cause::kConsumer, seconds,
+                   Cat("One of its ", evidence_.loops.size(), " processes has fetched nothing for ",
+                       Duration(seconds), ", in an open epoch."));
+  }
+
   bool BetweenEpochs(const std::deque<Loops>& job) {
     const IteratorEvidence::Totals& ever = evidence_.now.totals;
     const bool told = rank_.epochs_remain == true;
@@ -54,6 +77,7 @@ class StallRules {
         !(told ? ever.epochs > 0 : repeats)) {
       return false;
     }
+    if (!told && HasTurnedToServing()) return false;
     // A ManualClock has no host, and then only the job's word shows that it should go on.
     const double idle = loop_.all_idle_seconds.value_or(told ? loop_.quiet_at_least : 0);
     const double seconds = std::min(idle, loop_.quiet_at_most);
@@ -81,6 +105,11 @@ class StallRules {
              return other.loop == &loop_ &&
                     (IsUnderWay(other.evidence) || other.evidence.now.epoch_scopes > 0);
            });
+  }
+
+  bool HasTurnedToServing() const {
+    return std::ranges::any_of(rank_.rank.serving.all<ModelEvidence>(),
+                               [](const auto& model) { return model.second.window.ended() > 0; });
   }
 
   bool DeviceWorks(double share) const {
@@ -143,6 +172,7 @@ class StallRules {
 bool JudgeLoopStall(const LoopIterator& iterator, const Loops& rank, const std::deque<Loops>& job,
                     const RuleSettings& settings, Finding& finding) {
   StallRules rules(iterator, rank, settings, finding);
+  if (rules.InOneOfSeveral()) return true;
   if (iterator.evidence.in_call()) return rules.InCall();
   return iterator.evidence.in_epoch() ? rules.InEpoch() : rules.BetweenEpochs(job);
 }

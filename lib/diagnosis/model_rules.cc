@@ -98,13 +98,17 @@ class ModelRules {
   }
 
   // Where nothing else goes on either, the whole model is about to be judged stalled.
-  bool OthersGoOn() const { return model_.quiet_at_least < limit_ / 2; }
-  bool SomeRunStuck() const { return model_.running_silence >= limit_ && OthersGoOn(); }
+  bool OthersOutlasted(double silence) const {
+    return silence - model_.quiet_at_least >= limit_ / 2;
+  }
+  bool SomeRunStuck() const {
+    return model_.running_silence >= limit_ && OthersOutlasted(model_.running_silence);
+  }
 
   bool JudgeSomeStalled() {
-    const bool starved =
-        OthersGoOn() && model_.queued_seconds >=
-                            std::max(limit_, kUsualWaitsInStarvation * ever_.mean_queue_seconds());
+    const bool starved = OthersOutlasted(model_.queued_seconds) &&
+                         model_.queued_seconds >=
+                             std::max(limit_, kUsualWaitsInStarvation * ever_.mean_queue_seconds());
     if (!SomeRunStuck() && !starved) return false;
     // The share of the time that requests ran in which none came to an answer.
     const double loss = SomeRunStuck() && added_.running_seconds > 0
@@ -180,13 +184,15 @@ class ModelRules {
   }
 
   void JudgeAnswers() {
-    if (added_.outputs > 0 && added_.answered() == 0) {
+    // A first output alone does not show that a stream flows.
+    const bool streams = added_.outputs > added_.streams;
+    if (streams && added_.answered() == 0) {
       Conclude(finding_, Verdict::kOk,
                Cat("The server keeps up: it streamed ", Counted(added_.outputs, "output"), '.'));
     } else if (added_.answered() == 0) {
       Conclude(finding_, Verdict::kUnknown,
                "Too little evidence: no request was answered in the window.");
-    } else if (added_.outputs == 0 && added_.cancelled > added_.answered()) {
+    } else if (!streams && added_.cancelled > added_.answered()) {
       Conclude(finding_, Verdict::kUnknown,
                Cat("Callers gave up on ", Percent(added_.cancelled / added_.ended()),
                    " of the requests."));

@@ -100,7 +100,8 @@ void JudgeShares(double wait, const std::string& waiting, const std::optional<De
     case Verdict::kHostBound:
       Conclude(finding, Cause::kHostCode, unused - wait,
                shares() + " Input does not explain the idle time.");
-      finding.limits.emplace_back("Device work that is not timed counts as idle time.");
+      finding.limits.emplace_back(
+          "Work that is not timed, or is on another device, counts as idle time.");
       break;
     default:
       Conclude(finding, Verdict::kOk, "The input keeps up. " + shares());

@@ -19,6 +19,7 @@ class Window {
     bool has_work = false;
   };
 
+  double length() const { return length_; }
   void set_length(double seconds) { length_ = seconds; }
 
   // Each returns the slice that holds the new time.

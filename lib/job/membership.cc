@@ -17,12 +17,6 @@ constexpr char kWorkerRankVariable[] = "STALLMETER_WORKER_RANK";
 
 std::string FamilyTopic(const Process& head) { return "family " + head.id(); }
 
-std::string PushSettings(const Config& config) {
-  Config only_push;
-  only_push.push = config.push;
-  return only_push.ToYaml();
-}
-
 std::shared_ptr<StoreFile> OrNull(Result<std::shared_ptr<StoreFile>> store) {
   return store.ok() ? *std::move(store) : nullptr;
 }
@@ -101,7 +95,8 @@ Membership* Membership::Of(const RegistryState& registry) {
 
 std::string Membership::OutletsOf(const StoreFile& store) { return "outlets " + store.identity(); }
 
-void Membership::KeepStoreReady() {
+void Membership::BeforeFork() {
+  has_forked_ = true;
   if (registry_ == nullptr && ready_ == nullptr) ready_ = OrNull(StoreFile::Anonymous());
 }
 
@@ -171,14 +166,18 @@ void Membership::WarnIfShortLived() {
       "command");
 }
 
-bool Membership::PushesOnItsOwn() const {
-  const std::shared_ptr<const Config> config = registry_->config().Get();
-  return !config->push.url.empty() && PushSettings(*config) != PushSettings(*first_config_);
+bool Membership::HasConfiguredItself() const {
+  return registry_->config().Get()->ToYaml() != first_config_->ToYaml();
 }
 
 void Membership::MoveTo(std::shared_ptr<StoreFile> store) {
   if (const Status moved = registry_->slot().MoveTo(std::move(store)); !moved.ok()) {
     return Log(Cat("cannot move to a store of its own: ", moved.message()));
+  }
+  if (has_forked_) {
+    Log("this process now has a store of its own, and workers that it has already started do not "
+        "count in it. "
+        "Serve or push before you start them");
   }
   notices_.clear();
   role_ = Role::kHead;
@@ -209,7 +208,7 @@ std::map<std::string, std::string> Membership::TakeNewVariables() {
 
 void Membership::OnFork() {
   outlets = 0;
-  made_by_worker_ = false;
+  made_by_worker_ = has_forked_ = false;
   if (registry_ == nullptr || role_ == Role::kGiven) return;
   if (role_ != Role::kGuest) role_ = Role::kWorker;
   first_config_ = registry_->config().Get();

@@ -40,8 +40,8 @@ class Membership {
   // Null unless it is the default registry.
   static Membership* Of(const RegistryState& registry);
 
-  // For a fork that comes before any use of the library, so that all children share a store.
-  void KeepStoreReady();
+  // If the library has not been used yet, this keeps a store ready, so that all children share it.
+  void BeforeFork();
 
   // Once. `make` makes the default registry.
   void Join(const std::function<RegistryState&(Placement)>& make);
@@ -49,8 +49,11 @@ class Membership {
   Role role() const { return role_; }
   // The same in the processes that would leave a store together.
   const std::string& group() const { return group_; }
-  // Whether this process has set up pushes other than those that it came with.
-  bool PushesOnItsOwn() const;
+  // Whether this process has given itself a config, other than the one that it came with.
+  bool HasConfiguredItself() const;
+  // Ranks and the workers of a pool do their parent's work, whatever they set up.
+  bool IsOneOfATeam() const { return in_pool_ || !registry_->slot().rank().empty(); }
+  void MarkInPool() { in_pool_ = true; }
   // For when the counts are first shown. Says so if they will not outlast the workers.
   void WarnIfShortLived();
   void MoveTo(std::shared_ptr<StoreFile> store);
@@ -68,6 +71,7 @@ class Membership {
   static std::string OutletsOf(const StoreFile& store);
   static constexpr std::size_t kOutletWords = 4;
   int outlets = 0;  // This process's.
+  bool left_a_shown_store = false;
 
  private:
   std::shared_ptr<StoreFile> FindStore(const Process& head, const std::vector<Launch>& launches);
@@ -81,6 +85,8 @@ class Membership {
   std::shared_ptr<StoreFile> ready_;
   std::vector<Posted> notices_;
   bool made_by_worker_ = false;
+  bool in_pool_ = false;
+  bool has_forked_ = false;
   bool rank_is_fixed_ = false;
   std::optional<int> rank_in_group_;  // It stays true once the group is destroyed.
   std::uint32_t variables_epoch_ = 0;

@@ -27,13 +27,19 @@ class Outlet {
   // False for one that has no config of its own, and so might go on without the bearer token.
   bool may_take_over() const { return may_take_over_; }
 
+  // Whether others of the job show its store in another way.
+  bool disagrees() const { return disagrees_; }
+
   // Moves to the store that it is to show, and tells the others. `address` is empty for a push.
   void Open(const std::string& address);
   // Whether it is this process's turn to listen at that address. It then stays so.
   bool TakeTurn();
 
  private:
-  void Choose(const std::vector<Notice>& others, bool store_is_shown);
+  bool ShareWithOne(const std::vector<Notice>& others);
+  bool IsJobOfItsOwn(const Config& config) const;
+  bool MustStay() const;
+  void Announce(const Config& config);
   bool HasConfigOf(const Notice& other) const;
   bool Agrees(const Notice& other) const;
 
@@ -50,10 +56,12 @@ class Outlet {
   std::shared_ptr<StoreFile> store_;
   std::string shared_address_;
   bool may_take_over_ = true;
+  bool disagrees_ = false;
   std::string address_;
   std::vector<Posted> notices_;
   Posted turn_;
   std::optional<Origin> opened_;
+  std::optional<ConfigHook> config_hook_;
 };
 
 }  // namespace stallmeter::internal

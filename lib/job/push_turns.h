@@ -12,6 +12,9 @@ namespace stallmeter::internal {
 // The instance for all that push the store that STALLMETER_STORE gives.
 inline constexpr char kStoreInstanceVariable[] = "STALLMETER_STORE_INSTANCE";
 
+// Whether the store has been pushed as another job than `config` would.
+bool WasPushedElsewhere(RegistryState& registry, const Config& config);
+
 // A push holds the whole store, so all of its processes push to one group, and one at a time. For
 // one thread at a time.
 class PushTurns {

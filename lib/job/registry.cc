@@ -21,7 +21,7 @@ constinit std::atomic<const Registry*> default_registry = nullptr;
 // Servers often fork their workers before anything is recorded, and these must share a store too.
 void MakeStoreBeforeFork() {
   const SetupLock lock;
-  Membership::Get().KeepStoreReady();
+  Membership::Get().BeforeFork();
 }
 
 internal::Placement PlacementBy(const RegistryOptions& options) {
@@ -47,8 +47,8 @@ const Registry& Registry::Default() {
 
 Registry::Registry() : Registry(RegistryOptions()) {}
 
-Registry::Registry(RegistryOptions options)
-    : Registry(options, PlacementBy(options)) {}  // NOLINT(performance-unnecessary-value-param)
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a move could come before PlacementBy.
+Registry::Registry(RegistryOptions options) : Registry(options, PlacementBy(options)) {}
 
 Registry::Registry(RegistryOptions options, internal::Placement placement) {
   const SetupLock lock;

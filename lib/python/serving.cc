@@ -39,6 +39,10 @@ void BindRegistry(nb::module_& module) {
         return Membership::Get().TakeNewVariables();
       },
       nb::arg().none(), nb::arg().none());
+  module.def("mark_in_pool", [] {
+    const internal::SetupLock lock;
+    Membership::Get().MarkInPool();
+  });
   module.def("set_rank", SetRank);
   module.def("load_config", [](const nb::bytes& path) {
     RaiseIfRefused(Waiting([name = ToPath(path)] { return Registry::Default().LoadConfig(name); }));
@@ -65,6 +69,9 @@ void BindServing(nb::module_& module) {
       .def_prop_ro(
           "url",
           [](const Running<Server>& self) { return self.service ? self.service->url() : ""; })
+      .def_prop_ro(
+          "listening",
+          [](const Running<Server>& self) { return self.service && self.service->listening(); })
       .def("close", &Running<Server>::Close);
 
   nb::class_<Running<Pusher>>(module, "Pusher")

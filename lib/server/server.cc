@@ -1,5 +1,6 @@
 #include "stallmeter/server.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <optional>
 
@@ -49,7 +50,9 @@ class Endpoint {
         !outlet.shared_address().empty() && shared.ok()) {
       address_ = *shared;
     } else if (Status listening = Listen(*address); !listening.ok()) {
-      return listening;
+      if (!outlet.disagrees()) return listening;
+      return Status::Error(listening.message() +
+                           "; another process of this job serves with another address or config");
     } else {
       address_ = http_->address();
     }
@@ -65,14 +68,17 @@ class Endpoint {
     return {};
   }
 
+  bool listening() const { return listening_; }
   const Address& address() const { return address_; }
 
  private:
   Status Listen(const Address& address) {
     auto http = HttpServer::Start(
         address, [&state = registry_.state()](HttpExchange& exchange) { Route(state, exchange); });
-    if (http.ok()) http_ = *std::move(http);
-    return http.status();
+    if (!http.ok()) return http.status();
+    http_ = *std::move(http);
+    listening_ = true;
+    return {};
   }
 
   // Returns when to try again.
@@ -104,6 +110,7 @@ class Endpoint {
   std::optional<Outlet>
       outlet_;  // It goes after the listener, so that a successor finds the port free.
   Address address_;
+  std::atomic<bool> listening_ = false;
   // Once there is a standby, they are its thread's.
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<PeriodicThread> watch_;
@@ -129,6 +136,7 @@ Server& Server::operator=(Server&& other) noexcept = default;
 Server::~Server() = default;
 
 int Server::port() const noexcept { return endpoint_ ? endpoint_->address().port : 0; }
+bool Server::listening() const noexcept { return endpoint_ && endpoint_->listening(); }
 std::string Server::url() const {
   return endpoint_ ? "http://" + endpoint_->address().ToString() : "";
 }

@@ -39,6 +39,12 @@ inline double NextQuiet(double quiet, bool happened, const Interval& interval) {
   return std::max((happened ? 0 : quiet) + interval.unpaused() - interval.thawed, 0.0);
 }
 
+// An age less the pauses that it spans, from what that was `before`.
+inline double UnpausedAge(double before, double age, const Interval& interval) {
+  return std::min(NextQuiet(before, false, interval),
+                  interval.timed() ? age : std::max(age - interval.paused, 0.0));
+}
+
 // For a total of seconds that rises only when a piece of work ends. A piece that is as long as a
 // freeze before it must have spanned that.
 class FreezeFilter {

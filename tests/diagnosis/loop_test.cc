@@ -137,6 +137,13 @@ TEST_F(LoopTest, HeartbeatsAreNoProgress) {
   EXPECT_EQ(Find("iterator/other").verdict, kHostBound);
 }
 
+TEST_F(LoopTest, AnotherThreadsBusyAcceleratorHidesNoHungFetch) {
+  Run(train, 40, kOnDevice);
+  const IteratorCall hung = train.RecordStart();
+  for (int second = 0; second < 63; ++second) OnAnotherThread([&] { RunDevice(1); });
+  EXPECT_EQ(Train().cause, Cause::kInput);
+}
+
 TEST_F(LoopTest, ItsOwnDeviceWorkIsProgressHoweverLittle) {
   Run(train, 40, kOnDevice);
   for (int second = 0; second < 100; ++second, Pass(0.99)) RunDevice(0.01);
@@ -280,6 +287,13 @@ TEST_F(HostRulesTest, NorDoesTrainingThatHasEndedUntilAnotherEpochBegins) {
   RunEpochs(1);
   Spend(62, Who::kNobody);
   EXPECT_EQ(Train().verdict, kStalled);
+}
+
+TEST_F(HostRulesTest, NorDoesAJobThatHasTurnedToServing) {
+  const ModelMetrics model("model", registry);
+  RunEpochs(3);
+  for (int i = 0; i < 10; ++i, Spend(10, Who::kNobody)) model.Receive().Finish();
+  EXPECT_EQ(Train().verdict, kIdle);
 }
 
 TEST_F(HostRulesTest, NorDoesAPrompt) {

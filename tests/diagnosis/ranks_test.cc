@@ -79,6 +79,18 @@ TEST_F(RanksTest, ARankWaitsBetweenEpochsForAsLongAsAnotherWorks) {
   EXPECT_EQ(cause_after(62, 0), Cause::kBetweenEpochs);
 }
 
+TEST_F(RanksTest, AProcessWithNoRankHangsThoughItsNamesakeGoesOn) {
+  const Registry sidecar = Open(StoreAccess::kReadOnly);
+  const IteratorMetrics sound("train", "CPU", Open(StoreAccess::kReadWrite));
+  const IteratorMetrics hung("train", "CPU", Open(StoreAccess::kReadWrite));
+  const EpochScope scopes[] = {sound.ScopeEpoch(), hung.ScopeEpoch()};
+  Run(hung, 10, kHealthy);
+  for (int step = 1; step <= 130; ++step) {
+    Run(sound, 1, kHealthy);
+    ASSERT_EQ(Diagnose(sidecar).findings.at(0).cause == Cause::kConsumer, step >= 120) << step;
+  }
+}
+
 TEST_F(RanksTest, DeviceTimesOfProcessesWithNoRankDoNotAddUp) {
   const Registry sidecar = Open(StoreAccess::kReadOnly);
   std::vector<IteratorMetrics> iterators;

@@ -154,7 +154,35 @@ TEST_F(ServingTest, OneRequestThatHangsAmongManyAnsweredIsAStallOfSome) {
   EXPECT_EQ(Model().verdict, kOk);
 }
 
-TEST_F(ServingTest, SoIsOneThatNeverLeavesTheQueue) {
+TEST_F(ServingTest, ItStaysOneHoweverSparseTheOthers) {
+  const Request old = model.Receive();
+  old.Start();
+  Serve(130, 1, 1, {0.1, 0.4, 0});
+  for (int second = 0; second < 200; ++second, Pass(1)) {
+    if (second % 50 == 0) Serve(1, 1, 1, kQuick);
+    ASSERT_EQ(Model().cause, Cause::kSomeRequests) << second;
+  }
+}
+
+TEST_F(ServingTest, StreamsThatFreezeAfterOneOutputShowNoHealth) {
+  for (int second = 0; second < 100; ++second, Pass(1)) {
+    queue.emplace_back(model.Receive()).AddOutput();
+    if (queue.size() > 10) queue.pop_front();
+    ASSERT_NE(Model().verdict, kOk) << second;
+  }
+}
+
+TEST_F(ServingTest, BurstsThatAreWorkedOffAndOneRejectionAreNoBacklog) {
+  model.Receive().Finish(Outcome::kRejected);
+  for (int burst = 0; burst < 30; ++burst, Pass(2)) {
+    Serve(1, 40, 1, {0, 0.02, 0});
+    Serve(10, 0, 1, {0, 0.02, 0});
+    ASSERT_EQ(Model().verdict, kOk) << Model().evidence;
+    Serve(29, 0, 1, {0, 0.02, 0});
+  }
+}
+
+TEST_F(ServingTest, OneThatNeverLeavesTheQueueIsAStallOfSome) {
   const Request forgotten = model.Receive();
   Serve(130, 1, 1, {0.1, 0.4, 0});
   EXPECT_EQ(Model().cause, Cause::kSomeRequests);

@@ -68,7 +68,60 @@ def test_a_child_that_only_counts_does_so_for_its_parent(bare, child):
     assert metrics.total("steps_total") == 101
 
 
-def test_ranks_with_a_port_each_are_shown_once(start_rank):
+def test_children_that_ask_for_nothing_serve_their_parent_s_store(bare):
+    assert (
+        Metrics(run([bare, PROGRAMS / "parent.py", "collect_served", "subprocess"])).total(
+            "steps_total"
+        )
+        == 101
+    )
+
+
+def test_a_child_on_another_port_shows_nothing_that_its_parent_s_token_guards(bare, gateway):
+    Path("token").write_text("secret")
+    with open("push.yaml", "a") as config:
+        config.write("\nserver: {bearer_token_file: token}")
+    Path("own.yaml").write_text("")
+    with parent(bare, "serve_twice", "spawn", "own.yaml") as process:
+        assert steps(process.stdout.readline().strip()) == {None: 100}
+        finish(process)
+
+
+def test_a_child_with_other_labels_does_not_replace_its_parent_s_push(bare, gateway):
+    Path("own.yaml").write_text(Path("push.yaml").read_text() + "\nlabels: {team: vision}")
+    with parent(bare, "serve_twice", "spawn", "own.yaml") as process:
+        process.stdout.readline()
+        finish(process)
+    assert scrape(gateway).total("steps_total") == 101
+
+
+@pytest.mark.parametrize(("jobs", "pushed"), [("aaa", [301]), ("abc", [100, 100, 101])])
+def test_a_pool_s_workers_are_one_job_if_they_push_as_one(bare, gateway, jobs, pushed):
+    del os.environ["STALLMETER_CONFIG"]
+    run([bare, PROGRAMS / "parent.py", "pool", "fork", gateway, jobs])
+    assert sorted(sample.value for sample in scrape(gateway).matching("steps_total")) == pushed
+
+
+def test_a_worker_shares_an_endpoint_whose_config_has_changed_but_not_if_its_own_does(bare):
+    program = """
+import os, stallmeter
+url = stallmeter.serve().url
+stallmeter.configure({"labels": {"team": "vision"}})
+if os.fork() == 0:
+    print(stallmeter.serve().url == url)
+    try:
+        stallmeter.serve(config={"labels": {"team": "speech"}})
+    except OSError as error:
+        print(error)
+else:
+    os.wait()
+"""
+    shared, refusal = run([bare, "-c", program]).splitlines()
+    assert shared == "True"
+    assert "another process of this job serves" in refusal
+
+
+def test_ranks_with_a_port_each_are_shown_once(start_rank, gateway):
     ranks = [start_rank(f"127.0.0.1:{free_port()}", **TORCHRUN, RANK=rank) for rank in "012"]
     assert [steps(rank.url) for rank in ranks] == [{"0": 1}, {"1": 1}, {"2": 1}]
 
@@ -121,7 +174,8 @@ def test_a_rank_without_the_token_s_config_never_serves_in_its_place(start_rank)
 
 
 @pytest.mark.parametrize("set_up", ["import", "preload", "run", None])
-def test_gunicorn_s_totals_outlast_its_workers_or_a_line_says_how_they_can(with_torch, set_up):
+def test_gunicorn_s_totals_outlast_its_workers_or_a_line_says_how(with_torch, gateway, set_up):
+    del os.environ["STALLMETER_CONFIG"]
     tool("gunicorn", "torch")
     Path("gunicorn.conf.py").write_text("import stallmeter" if set_up == "import" else "")
     address = f"127.0.0.1:{free_port()}"

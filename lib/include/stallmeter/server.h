@@ -34,6 +34,8 @@ class STALLMETER_EXPORT Server {
   Server& operator=(Server&& other) noexcept;
   ~Server();
 
+  // False while another process of the job listens for this one.
+  bool listening() const noexcept;
   int port() const noexcept;
   // Such as "http://127.0.0.1:10464".
   std::string url() const;

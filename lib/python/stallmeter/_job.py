@@ -6,6 +6,7 @@ The library picks its store at first use, so prepare() comes before each use tha
 import operator
 import os
 import sys
+from typing import Any
 
 from stallmeter import _native
 
@@ -38,11 +39,20 @@ def _rank_in_group() -> int | None:
     return None
 
 
+def _own_process() -> dict[str, Any]:
+    multiprocessing = sys.modules.get("multiprocessing.process")
+    return vars(multiprocessing.current_process()) if multiprocessing else {}
+
+
+def _is_run_by(*modules: str) -> bool:
+    return getattr(_own_process().get("_target"), "__module__", "") in modules
+
+
+def is_in_pool() -> bool:
+    return _is_run_by("multiprocessing.pool", "concurrent.futures.process")
+
+
 def _number_from_spawn() -> int | None:
     """mp.spawn tells a rank its number only as an argument."""
-    if multiprocessing := sys.modules.get("multiprocessing.process"):
-        process = vars(multiprocessing.current_process())
-        if getattr(process.get("_target"), "__module__", "") == "torch.multiprocessing.spawn":
-            index = process["_args"][1]
-            return index if isinstance(index, int) else None
-    return None
+    index = _own_process()["_args"][1] if _is_run_by("torch.multiprocessing.spawn") else None
+    return index if isinstance(index, int) else None

@@ -42,10 +42,10 @@ class Server(_Service):
     """The job's endpoint. It serves until close() or exit, whether or not this object is kept."""
 
     def __init__(self, listen: str) -> None:
-        native = _native.Server(listen)
-        self._url = native.url
+        self._server = _native.Server(listen)
+        self._url = self._server.url
         self._listen = listen or os.environ.get("STALLMETER_LISTEN") or _native.configured_listen()
-        super().__init__(native)
+        super().__init__(self._server)
 
     @property
     def url(self) -> str:
@@ -114,6 +114,8 @@ def _set_up(config: Config | None) -> None:
     if config is not None:
         configure(config)
     _native.check_config()
+    if _job.is_in_pool():
+        _native.mark_in_pool()
 
 
 def serve(listen: str | None = None, config: Config | None = None) -> Server:
@@ -132,7 +134,10 @@ def serve(listen: str | None = None, config: Config | None = None) -> Server:
     with _starting:
         for service in _running:
             if isinstance(service, Server) and listen in (None, "", service._listen):
-                return service
+                if config is None or service._server.listening:
+                    return service
+                service.close()  # Another process listens for it, and knows nothing of this config.
+                break
         return Server(listen or "")
 
 

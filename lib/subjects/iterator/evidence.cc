@@ -58,6 +58,8 @@ void UpdateQuiet(IteratorEvidence& iterator, const Interval& interval) {
   } else {
     iterator.quiet_at_least = std::min(carried, carried == kForever ? unpaused_age : age);
   }
+  iterator.longest_quiet =
+      UnpausedAge(iterator.longest_quiet, iterator.now.last_stop_age, interval);
   iterator.quiet_at_most = NextQuiet(iterator.quiet_at_most, stopped, interval);
 }
 

@@ -72,6 +72,7 @@ struct IteratorEvidence {
   // Unpaused seconds since a call ended. Snapshots give only bounds on that.
   double quiet_at_least = kForever;
   double quiet_at_most = kForever;
+  double longest_quiet = kForever;  // Of any one copy that is in an epoch.
 
   // The window stands still once no epoch is open, so this has a clock of its own.
   double seconds_since_abandoned = kForever;

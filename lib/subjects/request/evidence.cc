@@ -28,12 +28,6 @@ double SecondLongest(const Sample& histogram) {
   return bounds[std::min(bucket, bounds.size() - 1)];
 }
 
-// An age, less the pauses that it spans.
-double UnpausedAge(double before, double age, const Interval& interval) {
-  return std::min(before + interval.unpaused(),
-                  interval.timed() ? age : std::max(age - interval.paused, 0.0));
-}
-
 void UpdateQuiet(ModelEvidence& model, const Interval& interval, bool had_open_work) {
   const Totals& added = model.added;
   const double age = model.now.oldest_age > 0 ? model.now.oldest_age : kForever;
@@ -59,6 +53,7 @@ void UpdateQueue(ModelEvidence& model, const Interval& interval) {
   } else if (started) {
     model.leaves_some_behind = true;
   }
+  model.seconds_with_queue = now.queued > 0 ? model.seconds_with_queue + interval.unpaused() : 0;
   const bool blocked = now.queued > 0 && now.running > 0 && !started && added.answered() == 0;
   model.blocked_seconds =
       blocked ? model.blocked_seconds + std::min(interval.unpaused(), now.longest_queued) : 0;

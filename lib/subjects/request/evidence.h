@@ -78,6 +78,7 @@ struct ModelEvidence {
   double quiet_at_least = kForever;   // Since any request was answered or gave output.
   double running_silence = kForever;  // Of the running request that has had none for longest.
   double queued_seconds = kForever;   // Of the one that has been queued for longest.
+  double seconds_with_queue = 0;      // Since the queue was last seen empty.
   double blocked_seconds = 0;         // Since one started or ended, while some run and some wait.
 
   // Whether the queue outlasts those that it starts. A batcher that waits to fill empties it.

@@ -62,6 +62,23 @@ def sweep(gateway):
         in_child(experiment, gateway, job)
 
 
+def pool(gateway, jobs):
+    with multiprocessing.get_context(sys.argv[2]).Pool(1, maxtasksperchild=1) as workers:
+        workers.starmap(experiment, [(gateway, job) for job in jobs], chunksize=1)
+        workers.close()
+        workers.join()
+
+
+def serve_and_count():
+    stallmeter.serve()
+    only_count()
+
+
+def collect_served():
+    in_child(serve_and_count)
+    print(stallmeter.scrape()[0].decode())
+
+
 def collect():
     in_child(only_count)
     print(stallmeter.scrape()[0].decode())
@@ -69,7 +86,7 @@ def collect():
 
 if __name__ == "__main__":
     what = globals()[sys.argv[1]]
-    if what in (serve_twice, sweep, collect):
+    if what in (serve_twice, sweep, pool, collect, collect_served):
         stallmeter.Counter("steps_total", "Steps.").inc()
         what(*sys.argv[3:])
     else:

@@ -3,7 +3,7 @@
 import stallmeter
 
 steps = stallmeter.Counter("steps_total", "Steps.")
-stallmeter.serve()
+stallmeter.serve(config="push.yaml")
 
 
 def app(environ, start_response):
