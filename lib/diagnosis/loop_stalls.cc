@@ -48,8 +48,7 @@ class StallRules {
                    Cat("The consumer has not asked for input in ", Quiet(), ", in an open epoch."));
   }
 
-  // Processes with no rank share their series, and the others' calls say nothing for one that
-  // hangs.
+  // Processes with no rank share their series, and one may hang while the others fetch.
   bool InOneOfSeveral() {
     const double seconds = evidence_.longest_quiet;
     if (evidence_.loops.size() < 2 || seconds < limit_ || evidence_.quiet_at_least >= seconds / 2)

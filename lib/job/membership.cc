@@ -160,10 +160,9 @@ void Membership::WarnIfShortLived() {
   if (!std::exchange(made_by_worker_, false) || !registry_->slot().rank().empty() ||
       Variable(kLocalRankVariable))
     return;
-  Log("a worker made this job's store, so its counts start again whenever no worker is alive. To "
-      "keep them, "
-      "put `import stallmeter` in gunicorn.conf.py, or `stallmeter run --` before any server's "
-      "command");
+  Log("a worker made this job's store, so its counts start again whenever no worker is alive. "
+      "To keep them, put `import stallmeter` in gunicorn.conf.py, or `stallmeter run --` before "
+      "any server's command");
 }
 
 bool Membership::HasConfiguredItself() const {
@@ -176,8 +175,7 @@ void Membership::MoveTo(std::shared_ptr<StoreFile> store) {
   }
   if (has_forked_) {
     Log("this process now has a store of its own, and workers that it has already started do not "
-        "count in it. "
-        "Serve or push before you start them");
+        "count in it. Serve or push before you start them");
   }
   notices_.clear();
   role_ = Role::kHead;

@@ -17,9 +17,8 @@ namespace stallmeter::internal {
 // store is the first of these:
 //
 // 1. The one that STALLMETER_STORE gives.
-// 2. That of the program that started this one, if it passed it on. A new launch takes it only
-// where
-//    it is served or pushed.
+// 2. That of the program that started this one, if it passed it on. A new launch takes it
+//    only where it is served or pushed.
 // 3. That of its family: a program and its workers.
 // 4. That of the other ranks of its launch.
 // 5. A new one, or the one that was kept ready at a fork.
@@ -29,11 +28,11 @@ class Membership {
  public:
   // Why this process has its store.
   enum class Role {
-    kGiven,  // It stays, whatever happens.
-    kHead,   // It is the program whose store it is.
-    kRank,
-    kWorker,
-    kGuest,  // It is another program, which the store's started.
+    kGiven,   // By the user or `stallmeter run`.
+    kHead,    // It is the program whose store it is.
+    kRank,    // It shares it with the other ranks of a launch.
+    kWorker,  // It shares it with its family.
+    kGuest,   // It is a separate program, whose parent passed it on.
   };
 
   static Membership& Get();

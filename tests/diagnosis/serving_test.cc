@@ -214,6 +214,14 @@ TEST_F(ServingTest, ARequestIsNoStallWhileItIsAsLongAsOthersThatEndedWell) {
   }
 }
 
+TEST_F(ServingTest, AnOutageThatIsLongPastDelaysNoAlarm) {
+  Serve(1, 2, 2, {0, 200, 0});
+  Serve(3000, 1, 1, {0, 0.01, 0});
+  const Request hung = model.StartBatch({model.Receive()});
+  Pass(62);
+  EXPECT_EQ(Model().cause, Cause::kConsumer);
+}
+
 TEST_F(ServingTest, APauseStallsNoRequest) {
   const Request old = model.Receive();
   old.Start();

@@ -17,13 +17,15 @@ constexpr double Totals::*kOutcomeCounts[] = {&Totals::ok,        &Totals::error
                                               &Totals::timeouts,  &Totals::lost};
 static_assert(std::size(kOutcomeCounts) == kOutcomeNames.size());
 
-// The bound of the bucket that holds the second longest. The very longest may have been a fault.
-double SecondLongest(const Sample& histogram) {
+// The bound of the bucket that holds the longest but one, or but one in a thousand. Those may have
+// been faults.
+double LongestUsual(const Sample& histogram) {
   const Distribution* const all = histogram.distribution;
   if (all == nullptr || all->buckets == nullptr || all->buckets->bounds.empty() || all->count() < 2)
     return 0;
+  const std::uint64_t usual = all->count() - std::max<std::uint64_t>(1, all->count() / 1000);
   const std::size_t bucket =
-      std::ranges::lower_bound(all->cumulative, all->count() - 1) - all->cumulative.begin();
+      std::ranges::lower_bound(all->cumulative, usual) - all->cumulative.begin();
   const std::vector<double>& bounds = all->buckets->bounds;
   return bounds[std::min(bucket, bounds.size() - 1)];
 }
@@ -75,7 +77,7 @@ void ModelEvidence::Read(Readings<ModelEvidence>& readings) {
                 [](Reading& model, const Sample& durations, std::string_view outcome) {
                   ++model.outcomes_timed;
                   const bool ok = outcome == NameOf(Outcome::kOk);
-                  if (ok) model.long_duration = SecondLongest(durations);
+                  if (ok) model.long_duration = LongestUsual(durations);
                   if (ok || outcome == NameOf(Outcome::kError))
                     model.totals.answered_seconds += durations.value;
                 });
@@ -83,12 +85,12 @@ void ModelEvidence::Read(Readings<ModelEvidence>& readings) {
   readings.Each(kQueueDuration, [](Reading& model, const Sample& waits) {
     model.totals.dequeued += CountOf(waits);
     model.totals.queue_seconds += waits.value;
-    model.long_queue_time = SecondLongest(waits);
+    model.long_queue_time = LongestUsual(waits);
   });
   const auto take_outputs = [](Reading& model, const Sample& gaps) {
     model.totals.outputs += CountOf(gaps);
     model.totals.output_seconds += gaps.value;
-    model.long_output_gap = std::max(model.long_output_gap, SecondLongest(gaps));
+    model.long_output_gap = std::max(model.long_output_gap, LongestUsual(gaps));
   };
   readings.Each(kFirstOutput, [&](Reading& model, const Sample& waits) {
     model.totals.streams += CountOf(waits);

@@ -56,7 +56,7 @@ struct ModelEvidence {
     double oldest_age = 0;
     double longest_queued = 0;
     double longest_running_silence = 0;
-    // Upper bounds on what has happened at least twice. A request that is ok has a duration.
+    // Upper bounds on what is known to recur. The duration is that of requests that were ok.
     double long_duration = 0;
     double long_queue_time = 0;
     double long_output_gap = 0;
