@@ -153,7 +153,7 @@ Trial Try(int seed) {
   std::optional<RunningPipeline> running(std::in_place, plan);
   const double before = running->Measure();
   const Finding finding = running->Judge();
-  if (!finding.advice) return {};
+  if (!finding.advice || finding.advice->workers == 0) return {};
   plan.ops[*finding.slow_op_id].workers = finding.advice->workers;
   return {finding.slow_op_id == plan.slow, before * finding.advice->speedup,
           running.emplace(plan).Measure()};
