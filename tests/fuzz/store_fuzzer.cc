@@ -33,7 +33,7 @@ class Store {
   Store() {
     SetLogSink([](std::string_view) {});
     Write(0, healthy_);
-    for (const int slot : {0, 1}) StoreFile::TryLock(locks_, slot, SlotLock::kAlive);
+    for (const int slot : {0, 1}) StoreFile::TryLock(locks_, LockedByte(slot, SlotLock::kAlive));
   }
 
   // The input is a list of edits: two bytes of offset, and the byte to put there.
