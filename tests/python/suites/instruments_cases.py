@@ -22,7 +22,7 @@ from support.servers import wait_for
 
 
 def outcomes(model):
-    names = ("ok", "error", "cancelled", "rejected")
+    names = ("ok", "error", "cancelled", "rejected", "timeout", "lost")
     return {o: n for o in names if (n := own("requests_total", model=model, outcome=o))}
 
 
