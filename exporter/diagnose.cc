@@ -50,7 +50,9 @@ Result<std::string> FromEndpoint(const DiagnoseOptions& options) {
         options.token_file.empty() && why.find("status 401") != std::string::npos;
     return Status::Error(lacks_token ? why + "; give it with --bearer-token-file" : why);
   }
-  const auto json = nlohmann::json::parse(*body, nullptr, false);
+  // Nothing deeper is printed, and a large job has thousands of findings.
+  const auto at_top_level = [](int depth, auto, const auto&) { return depth <= 1; };
+  const auto json = nlohmann::json::parse(*body, at_top_level, false);
   const auto text = json.find("text");
   if (text == json.end() || !text->is_string() || !json.contains("findings")) {
     return Status::Error(request->url.ToString() + ": the answer is not a stallmeter diagnosis");
