@@ -85,7 +85,7 @@ void Collector::FollowPath(const std::string& path) {
   if (empty || error == std::errc::no_such_file_or_directory) return;
   auto file = StoreFile::Open(path, StoreAccess::kReadOnly);
   file_status_ = file.status();
-  Use(file.ok() ? *std::move(file) : nullptr);
+  Use(OrNull(std::move(file)));
 }
 
 void Collector::Use(std::shared_ptr<const StoreFile> file) {

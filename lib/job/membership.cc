@@ -17,10 +17,6 @@ constexpr char kWorkerRankVariable[] = "STALLMETER_WORKER_RANK";
 
 std::string FamilyTopic(const Process& head) { return "family " + head.id(); }
 
-std::shared_ptr<StoreFile> OrNull(Result<std::shared_ptr<StoreFile>> store) {
-  return store.ok() ? *std::move(store) : nullptr;
-}
-
 // A path through /proc goes stale with its process, and means nothing on another machine.
 std::shared_ptr<StoreFile> OpenThroughProc(const std::string& path) {
   auto store = OrNull(StoreFile::Open(path, StoreAccess::kReadWrite));

@@ -27,10 +27,8 @@ std::string Prefix(const std::string& topic) {
   // Containers may share the network, and so the names, yet number their processes apart.
   struct stat processes = {};
   stat("/proc/self/ns/pid", &processes);
-  char digits[16];
   const std::uint64_t hash = Hash(Cat(geteuid(), ' ', processes.st_ino, ' ', topic));
-  return Cat("stallmeter/",
-             std::string_view(digits, std::to_chars(digits, std::end(digits), hash, 36).ptr), '/');
+  return Cat("stallmeter/", InBase36(hash), '/');
 }
 
 // Where sockets are refused, each process is on its own, and so holds all that it asks for.
@@ -53,6 +51,11 @@ std::uint32_t Digest(std::string_view text) {
   return static_cast<std::uint32_t>(hash ^ (hash >> 32));
 }
 
+std::string InBase36(std::uint64_t number) {
+  char digits[16];
+  return {digits, std::to_chars(digits, std::end(digits), number, 36).ptr};
+}
+
 Posted TryToHold(const std::string& topic) { return Bind(Prefix("hold " + topic)); }
 
 Posted WaitToHold(const std::string& topic) {
@@ -67,8 +70,7 @@ std::shared_ptr<StoreFile> Notice::Open() const {
       status.st_nlink != 0) {
     return nullptr;
   }
-  auto file = StoreFile::Open(path, StoreAccess::kReadWrite);
-  return file.ok() ? *std::move(file) : nullptr;
+  return OrNull(StoreFile::Open(path, StoreAccess::kReadWrite));
 }
 
 Posted Post(const std::string& topic, const StoreFile& store,

@@ -18,6 +18,8 @@ namespace stallmeter::internal {
 
 // The same in every process.
 std::uint32_t Digest(std::string_view text);
+// A notice has little room, so hashes are written in it this way.
+std::string InBase36(std::uint64_t number);
 
 // It stands while this lives.
 using Posted = std::unique_ptr<OwnDescriptor>;

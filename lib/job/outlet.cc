@@ -16,10 +16,7 @@ enum Word { kListen, kConfig, kConfigFile, kAddress, kWords };
 static_assert(kWords == Membership::kOutletWords);
 
 std::string ShortDigest(const std::string& text) {
-  char digits[8];
-  return text.empty()
-             ? ""
-             : std::string(digits, std::to_chars(digits, std::end(digits), Digest(text), 36).ptr);
+  return text.empty() ? "" : InBase36(Digest(text));
 }
 
 // The keys that act in the process that serves or pushes. The others may differ from rank to rank.

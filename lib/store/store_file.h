@@ -57,4 +57,8 @@ class StoreFile {
   ino_t inode_ = 0;
 };
 
+inline std::shared_ptr<StoreFile> OrNull(Result<std::shared_ptr<StoreFile>> file) {
+  return file.ok() ? *std::move(file) : nullptr;
+}
+
 }  // namespace stallmeter::internal
